@@ -170,7 +170,7 @@ func TestEveryAttemptIsLimitedAndSharesOneKey(t *testing.T) {
 		})
 		start := time.Now()
 		res, err := c.Do(t.Context(), Request{Method: "POST", Path: "/v1/customers", OnSend: func() { sent++ }})
-		if err != nil || !cmp.Equal(shared, map[string]int{"POST /v1/customers at 19.20": 3, " at 11.76": 3}) || len(keys) != 1 || keys[""] || res.Started.Sub(start) != 14*time.Second {
+		if err != nil || !cmp.Equal(shared, map[string]int{"POST /v1/customers at 19.20": 3, " at 11.88": 3}) || len(keys) != 1 || keys[""] || res.Started.Sub(start) != 14*time.Second {
 			t.Errorf("err %v, shared waits %v, keys %v, last attempt after %v", err, shared, keys, res.Started.Sub(start))
 		}
 	})

@@ -24,7 +24,7 @@ const (
 const (
 	// Headroom keeps requests that the network bunches up within the limit. An
 	// endpoint's are bunched further by their wait for the account's gate.
-	accountHeadroom, endpointHeadroom = 0.98, 0.96
+	accountHeadroom, endpointHeadroom = 0.99, 0.96
 	// slowDownBy is what a 429 multiplies the rate by.
 	slowDownBy = 0.65
 	// The nth answer in a row raises the rate by n times speedUpBy: gently near
