@@ -87,15 +87,18 @@ func stepOf(page object.Page, timeField string) window.Page {
 	}
 	step.LastID = page.Objects[len(page.Objects)-1].Text("id")
 	first := page.Objects[0].Int(timeField)
-	last := first
+	last, tied := first, 0
 	for _, o := range page.Objects {
 		created := o.Int(timeField)
 		if created <= 0 || created > last {
 			return step
 		}
-		last = created
+		if created < last {
+			last, tied = created, 0
+		}
+		tied++
 	}
-	step.First, step.Last = first, last
+	step.First, step.Last, step.Tied = first, last, tied
 	return step
 }
 

@@ -9,17 +9,23 @@ import "slices"
 //
 // None of this is stored. A scan that is resumed reads the climbed part again.
 type burst struct {
-	pages    int    // that the window has read within the second
+	pages    int    // of the window that have ended within the second
 	climbing bool   // a climb is under way
 	tried    bool   // there was one, and there will be no other
 	top      string // the id of the newest object that the climb has reached
 	met      bool   // the page in hand is the last of the second
 }
 
-// burstPace stands for a page whose objects all share one second.
+// burstPace stands for a page that ends in a burst.
 const burstPace = 0.5
 
-// InBurst reports whether the window is inside one crowded second. Its requests
+// endsInBurst is true of a page within one second, and of one that runs from a
+// quiet time into a second of many objects.
+func (p Page) endsInBurst() bool {
+	return p.Last > 0 && (p.First == p.Last || p.Tied >= PageSize/5 && p.span() > PageSize)
+}
+
+// InBurst reports whether the window is inside a burst. Its requests
 // should not be kept waiting.
 func (w *Window) InBurst() bool { return w.pace == burstPace }
 
@@ -65,6 +71,6 @@ func (w *Window) Meet(down, up []string, upPage Page) (newDown, newUp int) {
 
 // leaveBurst goes on below a second that has been read from both ends.
 func (w *Window) leaveBurst() (finished bool) {
-	*w = Window{Query: w.Query, From: w.From, Floor: w.Floor, Before: w.Last}
+	*w = Window{Query: w.Query, From: w.From, Floor: w.Floor, Before: w.Last, crowded: w.crowded}
 	return w.Before <= w.Floor
 }

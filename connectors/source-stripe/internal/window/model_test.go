@@ -2,61 +2,12 @@ package window
 
 import (
 	"cmp"
-	"fmt"
-	"math"
-	"math/rand/v2"
 	"slices"
 	"sort"
 	"strconv"
 	"testing"
 	"time"
 )
-
-const (
-	epoch = 1_700_000_000
-	year  = 365 * 24 * 3600
-)
-
-// A history returns the creation times of n objects.
-type history func(random *rand.Rand, n int) []int64
-
-func times(n int, age func() float64) []int64 {
-	created := make([]int64, n)
-	for i := range created {
-		created[i] = epoch - int64(age())
-	}
-	return created
-}
-
-var histories = map[string]history{
-	"even": func(r *rand.Rand, n int) []int64 { return times(n, func() float64 { return r.Float64() * year }) },
-	"growing": func(r *rand.Rand, n int) []int64 {
-		return times(n, func() float64 { return math.Pow(r.Float64(), 4) * 8 * year })
-	},
-	"shrinking": func(r *rand.Rand, n int) []int64 {
-		return times(n, func() float64 { return (1 - math.Pow(r.Float64(), 4)) * 8 * year })
-	},
-	"clustered": func(r *rand.Rand, n int) []int64 {
-		starts := times(12, func() float64 { return r.Float64() * 5 * year })
-		return times(n, func() float64 {
-			if r.IntN(10) == 0 {
-				return r.Float64() * 5 * year
-			}
-			return float64(epoch-starts[r.IntN(len(starts))]) + r.ExpFloat64()*20_000
-		})
-	},
-}
-
-// withBursts moves objects of a history into a few single seconds.
-func withBursts(r *rand.Rand, created []int64, bursts, size int) []int64 {
-	for b := range bursts {
-		at := created[len(created)-1-r.IntN(len(created)/2)]
-		for i := range size {
-			created[b*size+i] = at
-		}
-	}
-	return created
-}
 
 // list is one endpoint under a scan, in simulated time.
 type list struct {
@@ -66,6 +17,8 @@ type list struct {
 	queue    []*request
 	onWire   []*request
 	nextSlot time.Duration
+	// afterReply, if set, is called once each reply has been dealt with.
+	afterReply func(now time.Duration)
 }
 
 type request struct {
@@ -114,6 +67,9 @@ func (l *list) page(w *Window) (page Page, ids []string) {
 	}
 	for i := from; i < to; i++ {
 		ids = append(ids, strconv.Itoa(i))
+		if l.created[i] == page.Last {
+			page.Tied++
+		}
 	}
 	return page, ids
 }
@@ -135,21 +91,20 @@ func (l *list) answer(r *request, now time.Duration) {
 			l.emitted[i]++
 		}
 	}
-	load := Load{Waited: r.sent - r.asked, Took: now - r.sent, Queued: len(l.queue)}
-	finished := l.plan.Advance(w, page)
-	added := l.plan.Grow(load)
-	if !finished {
+	load := Load{Waited: r.sent - r.asked, Took: now - r.sent, OnWire: len(l.onWire) - 1}
+	l.plan.Advance(w, page)
+	for _, w := range l.plan.Next(w, load) {
 		l.ask(w, now)
 	}
-	for _, w := range added {
-		l.ask(w, now)
+	if l.afterReply != nil {
+		l.afterReply(now)
 	}
 }
 
 // The limiter's gaps at 25 requests a second to an endpoint and 50 in all, less its headroom.
 const (
 	endpointGap = time.Second / 24
-	accountGap  = time.Second / 49
+	accountGap  = 2 * time.Second / 99
 	tick        = accountGap / 4
 )
 
@@ -158,6 +113,9 @@ func scan(t *testing.T, latency time.Duration, lists ...*list) (sent []time.Dura
 	var nextSlot time.Duration
 	for ; slices.ContainsFunc(lists, func(l *list) bool { return len(l.plan.Windows) > 0 }); now += tick {
 		for _, l := range lists {
+			if len(l.plan.Windows) > 0 && len(l.queue)+len(l.onWire) == 0 {
+				t.Fatalf("%d windows are open, and none is being read", len(l.plan.Windows))
+			}
 			for len(l.onWire) > 0 && l.onWire[0].sent+latency <= now {
 				l.answer(l.onWire[0], now)
 				l.onWire = l.onWire[1:]
@@ -179,52 +137,15 @@ func scan(t *testing.T, latency time.Duration, lists ...*list) (sent []time.Dura
 	return sent, now
 }
 
-func eachHistory(t *testing.T, test func(t *testing.T, random *rand.Rand, h history)) {
-	for name, h := range histories {
-		for seed := range uint64(2) {
-			t.Run(fmt.Sprint(name, seed), func(t *testing.T) { test(t, rand.New(rand.NewPCG(seed, 1)), h) })
-		}
+// inUse is the share of an endpoint's limit that the requests took, from the first to the last.
+func inUse(sent []time.Duration) float64 {
+	return float64(len(sent)-1) / (sent[len(sent)-1] - sent[0]).Seconds() / 25
+}
+
+// afterRampUp cuts off what comes before the first second with nine tenths of that limit in use.
+func afterRampUp(sent []time.Duration) []time.Duration {
+	for len(sent) > 24 && inUse(sent[:24]) < 0.92 {
+		sent = sent[1:]
 	}
-}
-
-func TestThreeListsReachTheLimitWithLittleWaste(t *testing.T) {
-	eachHistory(t, func(t *testing.T, random *rand.Rand, h history) {
-		var lists []*list
-		for range 3 {
-			lists = append(lists, newList(withBursts(random, h(random, 50_000), 2, 2000)))
-		}
-		sent, took := scan(t, 300*time.Millisecond, lists...)
-		t.Logf("%d requests in %v", len(sent), took)
-		if len(sent) > 1650 {
-			t.Errorf("1,500 pages took %d requests", len(sent))
-		}
-	})
-}
-
-func TestSlowRepliesKeepTheEndpointBusy(t *testing.T) {
-	eachHistory(t, func(t *testing.T, random *rand.Rand, h history) {
-		sent, took := scan(t, 2*time.Second, newList(withBursts(random, h(random, 150_000), 3, 2000)))
-		middle := sent[len(sent)/10 : len(sent)*9/10]
-		busy := float64(len(middle)) / (middle[len(middle)-1] - middle[0]).Seconds() / 25
-		t.Logf("%d requests in %v, %.0f%% busy from %v to %v", len(sent), took, 100*busy, middle[0], middle[len(middle)-1])
-		if len(sent) > 1650 || busy < 0.9 {
-			t.Errorf("1,500 pages took %d requests, and the middle four fifths of them kept the endpoint %.0f%% busy", len(sent), 100*busy)
-		}
-	})
-}
-
-func TestAShortListIsSplitLittle(t *testing.T) {
-	eachHistory(t, func(t *testing.T, random *rand.Rand, h history) {
-		for objects, most := range map[int]int{0: 1, 100: 1, 250: 3, 1000: 13} {
-			if sent, _ := scan(t, 300*time.Millisecond, newList(h(random, objects))); len(sent) > most {
-				t.Errorf("%d objects took %d requests, want at most %d", objects, len(sent), most)
-			}
-		}
-	})
-}
-
-func TestNothingIsSplitWhileTheLimiterIsTheBottleneck(t *testing.T) {
-	if sent, _ := scan(t, 10*time.Millisecond, newList(histories["even"](rand.New(rand.NewPCG(1, 1)), 20_000))); len(sent) != 200 {
-		t.Errorf("200 pages took %d requests", len(sent))
-	}
+	return sent
 }

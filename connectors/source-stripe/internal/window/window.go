@@ -1,10 +1,6 @@
 package window
 
-import (
-	"math"
-	"slices"
-	"time"
-)
+import "cmp"
 
 // PageSize is the most objects that Stripe returns at once.
 const PageSize = 100
@@ -28,8 +24,11 @@ type Window struct {
 	// Held keeps the window from being split while one of its pages is handled.
 	Held bool `json:"-"`
 
-	pace  float64 // seconds that the last page spanned; 0 before the first
-	burst burst
+	pace    float64 // seconds that the last page spanned; 0 before the first
+	usual   float64 // a moving average of the pages before it
+	burst   burst
+	crowded bool // it is a busy day, and is kept for the end
+	waiting bool // it has no request under way
 }
 
 // Holds reports whether an object of that time is the window's to emit.
@@ -39,9 +38,13 @@ func (w *Window) Holds(created int64) bool { return created == 0 || created >= w
 type Page struct {
 	// First and Last are the times of its first and last objects, if the list is in order of time.
 	First, Last int64
-	LastID      string
-	HasMore     bool
+	// Tied counts its objects of the second Last.
+	Tied    int
+	LastID  string
+	HasMore bool
 }
+
+func (p Page) span() float64 { return float64(p.First - p.Last) }
 
 // Advance moves the window past a page, and reports whether that was its last.
 func (w *Window) Advance(p Page) (finished bool) {
@@ -51,12 +54,13 @@ func (w *Window) Advance(p Page) (finished bool) {
 	case p.Last == 0 || p.Last != w.Last:
 		w.burst = burst{}
 	}
-	if p.Last > 0 && p.First == p.Last {
-		w.burst.pages++
+	if w.pace > 0 {
+		w.usual = (15*cmp.Or(w.usual, w.pace) + w.pace) / 16
 	}
-	w.After, w.Last, w.pace = p.LastID, p.Last, 0
-	if p.Last > 0 {
-		w.pace = max(float64(p.First-p.Last), burstPace)
+	w.After, w.Last, w.pace = p.LastID, p.Last, p.span()
+	if p.endsInBurst() {
+		w.pace = burstPace
+		w.burst.pages++
 	}
 	return !p.HasMore || !w.Holds(p.Last)
 }
@@ -70,127 +74,10 @@ func (w *Window) Rewind(hasTimeFilter bool) {
 	w.After, w.burst = "", burst{}
 }
 
-// pagesLeft guesses from the last page. A window with no floor has no end in sight.
+// pagesLeft guesses from the last page.
 func (w *Window) pagesLeft() float64 {
-	switch {
-	case w.pace == 0 || w.Last <= w.Floor:
+	if w.pace == 0 {
 		return 0
-	case w.Floor == 0:
-		return math.Inf(1)
 	}
-	return float64(w.Last-w.Floor) / w.pace
-}
-
-// Plan is the open windows of one scan.
-type Plan struct {
-	Windows []*Window
-
-	pages, splits, climbs int
-	deep                  bool          // a window that was split off the far end had more than a page
-	spent                 time.Duration // waiting for replies
-}
-
-// Advance moves w past a page, and removes it if that was its last.
-func (p *Plan) Advance(w *Window, page Page) (finished bool) {
-	p.pages++
-	p.deep = p.deep || page.HasMore && w.Floor == 0 && w.Before != 0
-	if finished = w.Advance(page); finished {
-		p.Windows = slices.DeleteFunc(p.Windows, func(other *Window) bool { return other == w })
-	}
-	return finished
-}
-
-// Load is how busy a scan was when one of its replies came.
-type Load struct {
-	// Waited is how long the limiter held the request, and Took how long Stripe did.
-	Waited, Took time.Duration
-	// Queued counts the scan's other windows that have no request on the wire.
-	Queued int
-}
-
-const (
-	// stripeGap is the time between requests at Stripe's limit for an endpoint.
-	stripeGap = time.Second / 25
-	// maxWindows keeps an endpoint at that limit when replies take two seconds.
-	maxWindows = 60
-	// worthSplitting is how long a scan must have taken before it may spend requests on speed.
-	worthSplitting = 500 * time.Millisecond
-)
-
-// Grow splits windows if the load leaves room for more, and returns the new ones.
-func (p *Plan) Grow(load Load) (added []*Window) {
-	if p.spent += load.Took; p.spent < worthSplitting || load.Waited > load.Took/4 {
-		return nil
-	}
-	// As many requests may queue as the limiter lets through in a quarter of a reply's time.
-	room := max(1, int(load.Took/(4*stripeGap)))
-	for len(added) < 2 && load.Queued+len(added) < room && p.canAfford() {
-		w := p.split()
-		if w == nil {
-			break
-		}
-		added = append(added, w)
-	}
-	return added
-}
-
-// canAfford keeps what splits waste, about half a request each, a small part of the whole.
-func (p *Plan) canAfford() bool {
-	if !p.deep && p.splits >= 2+p.pages/12 { // the list may yet be short
-		return false
-	}
-	return len(p.Windows) < maxWindows && p.splits < min(p.pages-2, maxWindows)+p.pages/8
-}
-
-// split divides the window that seems to have most left, if that is worth a request.
-func (p *Plan) split() *Window {
-	var longest *Window
-	most := 8.0 // pages; a long scan can afford to share out its last ones too
-	if p.pages > 100 {
-		most = 3
-	}
-	for _, w := range p.Windows {
-		if left := w.pagesLeft(); left > most && !w.Held {
-			longest, most = w, left
-		}
-	}
-	if longest == nil {
-		return nil
-	}
-	// Objects may end anywhere, so the cut stays near what has been seen. The new
-	// window's first page jumps over any gap below it for free.
-	at := longest.Last - int64(min(most/2, float64(8*p.pages))*longest.pace)
-	if longest.InBurst() {
-		at = longest.Last
-	}
-	if at <= longest.Floor {
-		return nil
-	}
-	older := &Window{Query: longest.Query, From: longest.Floor, Floor: longest.Floor, Before: at}
-	longest.Floor = at
-	p.Windows = append(p.Windows, older)
-	p.splits++
-	return older
-}
-
-// Left guesses how many objects are still to come. It cannot while the oldest is not in sight.
-func (p *Plan) Left() (objects int64, ok bool) {
-	var pages float64
-	for _, w := range p.Windows {
-		if w.Floor == 0 {
-			return 0, false
-		}
-		pages += max(w.pagesLeft(), 0.5)
-	}
-	return int64(pages * PageSize), true
-}
-
-// Snapshot copies the windows, for a checkpoint.
-func (p *Plan) Snapshot() []Window {
-	windows := make([]Window, len(p.Windows))
-	for i, w := range p.Windows {
-		windows[i] = *w
-		windows[i].burst = burst{}
-	}
-	return windows
+	return float64(max(0, w.Last-w.Floor)) / w.pace
 }

@@ -1,0 +1,74 @@
+package window
+
+import (
+	"slices"
+	"time"
+)
+
+// maxWindows bounds the size of a checkpoint.
+const maxWindows = 2 * maxReading
+
+// Plan is the open windows of one scan.
+type Plan struct {
+	Windows []*Window
+
+	pages, splits, climbs, crowds int
+	spent                         time.Duration // waiting for replies
+	// The list looks long by its first page, and has proved so further down.
+	promising, deep bool
+}
+
+// Advance moves w past a page, and removes it if that was its last.
+func (p *Plan) Advance(w *Window, page Page) (finished bool) {
+	if p.pages++; p.pages == 1 {
+		p.promising = page.span() < 7*day
+	}
+	// Early on, the only proof is a far end that is not much thinner than the top.
+	if page.HasMore && w.Before != 0 && (p.pages > 16 || w.Floor == 0 && page.span() < 4*w.usual) {
+		p.deep = true
+	}
+	if finished = w.Advance(page); finished {
+		p.Windows = slices.DeleteFunc(p.Windows, func(other *Window) bool { return other == w })
+	}
+	return finished
+}
+
+// cut makes a new window, which waits, of what w has before a time.
+func (p *Plan) cut(w *Window, at int64) *Window {
+	older := &Window{Query: w.Query, From: w.Floor, Floor: w.Floor, Before: at, waiting: true}
+	w.Floor = at
+	p.Windows = append(p.Windows, older)
+	return older
+}
+
+// reading counts the windows that have a request under way.
+func (p *Plan) reading() (n int) {
+	for _, w := range p.Windows {
+		if !w.waiting {
+			n++
+		}
+	}
+	return n
+}
+
+// Left guesses how many objects are still to come. It cannot while the oldest is not in sight.
+func (p *Plan) Left() (objects int64, ok bool) {
+	var pages float64
+	for _, w := range p.Windows {
+		if w.Floor == 0 {
+			return 0, false
+		}
+		pages += max(w.pagesLeft(), 0.5)
+	}
+	return int64(pages * PageSize), true
+}
+
+// Snapshot copies what a checkpoint holds of the windows. A scan that is resumed
+// starts them all, those that were waiting too.
+func (p *Plan) Snapshot() []Window {
+	windows := make([]Window, len(p.Windows))
+	for i, w := range p.Windows {
+		windows[i] = Window{Query: w.Query, From: w.From, Before: w.Before, Floor: w.Floor, After: w.After, Last: w.Last}
+	}
+	return windows
+}

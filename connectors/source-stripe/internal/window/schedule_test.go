@@ -1,0 +1,62 @@
+package window
+
+import (
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+)
+
+func TestThreeListsReachTheLimitWithLittleWaste(t *testing.T) {
+	eachHistory(t, func(t *testing.T, random *rand.Rand, h history) {
+		var lists []*list
+		for range 3 {
+			lists = append(lists, newList(withBursts(random, h(random, 50_000), 2, 2000)))
+		}
+		sent, took := scan(t, 300*time.Millisecond, lists...)
+		t.Logf("%d requests in %v", len(sent), took)
+		if len(sent) > 1650 {
+			t.Errorf("1,500 pages took %d requests", len(sent))
+		}
+	}, histories, denseHistories)
+}
+
+func TestSlowRepliesKeepTheEndpointBusy(t *testing.T) {
+	eachHistory(t, func(t *testing.T, random *rand.Rand, h history) {
+		sent, took := scan(t, 2*time.Second, newList(withBursts(random, h(random, 150_000), 3, 2000)))
+		middle := sent[len(sent)/10 : len(sent)*9/10]
+		busy := inUse(middle)
+		t.Logf("%d requests in %v, %.0f%% busy from %v to %v", len(sent), took, 100*busy, middle[0], middle[len(middle)-1])
+		if len(sent) > 1650 || busy < 0.9 {
+			t.Errorf("1,500 pages took %d requests, and the middle four fifths of them kept the endpoint %.0f%% busy", len(sent), 100*busy)
+		}
+	}, histories, denseHistories)
+}
+
+func TestAShortListIsSplitLittle(t *testing.T) {
+	within := func(most map[int]int) func(*testing.T, *rand.Rand, history) {
+		return func(t *testing.T, random *rand.Rand, h history) {
+			for _, objects := range slices.Sorted(maps.Keys(most)) {
+				if sent, _ := scan(t, 300*time.Millisecond, newList(h(random, objects))); len(sent) > most[objects] {
+					t.Errorf("%d objects took %d requests, want at most %d", objects, len(sent), most[objects])
+				}
+			}
+		}
+	}
+	eachHistory(t, within(map[int]int{0: 1, 100: 1, 250: 3, 1000: 13}), histories)
+	eachHistory(t, within(map[int]int{0: 1, 100: 1, 250: 4, 1000: 18}), denseHistories)
+}
+
+func TestALongListIsSplitAtOnce(t *testing.T) {
+	sent, _ := scan(t, 300*time.Millisecond, newList(withBusyDays(rand.New(rand.NewPCG(1, 1)), 50_000)))
+	if sent[2] >= 2*300*time.Millisecond {
+		t.Errorf("the first reply should lead to two requests; they were sent at %v", sent[:3])
+	}
+}
+
+func TestNothingIsSplitWhileTheLimiterIsTheBottleneck(t *testing.T) {
+	if sent, _ := scan(t, 10*time.Millisecond, newList(histories["even"](rand.New(rand.NewPCG(1, 1)), 20_000))); len(sent) != 200 {
+		t.Errorf("200 pages took %d requests", len(sent))
+	}
+}
