@@ -11,9 +11,14 @@ import (
 // nothing for it, and holds no pointers for the collector to follow.
 type keySet struct {
 	seed  maphash.Seed
-	text  []byte  // the keys, end to end
-	ends  []int   // key i is text[ends[i]:ends[i+1]]
-	slots []int32 // a key's number plus one, at or after the place of its hash
+	text  []byte // the keys, end to end
+	ends  []int  // key i is text[ends[i]:ends[i+1]]
+	slots []slot // a key's is at or after the place of its hash
+}
+
+type slot struct {
+	hash  uint32 // spares a look at the text of nearly every other key
+	count uint32 // the key's number plus one, or 0 if the slot is empty
 }
 
 const minSlots, usualKeySize = 16, 32
@@ -24,7 +29,7 @@ func newKeySet(n int) *keySet {
 		seed:  maphash.MakeSeed(),
 		text:  make([]byte, 0, n*usualKeySize),
 		ends:  make([]int, 1, n+1),
-		slots: make([]int32, max(minSlots, 2<<bits.Len(uint(n)))),
+		slots: make([]slot, max(minSlots, 2<<bits.Len(uint(n)))),
 	}
 }
 
@@ -33,33 +38,34 @@ func (s *keySet) number(key []byte) (i int, known bool) {
 	if 2*len(s.ends) > len(s.slots) {
 		s.grow()
 	}
-	slot := s.find(key)
-	if known = *slot != 0; !known {
-		*slot = int32(len(s.ends)) //nolint:gosec // no batch has two billion records
+	hash := uint32(maphash.Bytes(s.seed, key)) //nolint:gosec // half of it is enough
+	found := s.find(hash, key)
+	if known = found.count != 0; !known {
+		*found = slot{hash, uint32(len(s.ends))} //nolint:gosec // no batch has four billion records
 		s.text = append(s.text, key...)
 		s.ends = append(s.ends, len(s.text))
 	}
-	return int(*slot) - 1, known
+	return int(found.count) - 1, known
 }
 
 // find returns key's slot, or the empty one where it belongs.
-func (s *keySet) find(key []byte) *int32 {
-	for at := maphash.Bytes(s.seed, key); ; at++ {
-		slot := &s.slots[at&uint64(len(s.slots)-1)]
-		if *slot == 0 || bytes.Equal(s.key(*slot), key) {
-			return slot
+func (s *keySet) find(hash uint32, key []byte) *slot {
+	for at := int(hash); ; at++ {
+		found := &s.slots[at&(len(s.slots)-1)]
+		if found.count == 0 || found.hash == hash && bytes.Equal(s.key(*found), key) {
+			return found
 		}
 	}
 }
 
-func (s *keySet) key(slot int32) []byte { return s.text[s.ends[slot-1]:s.ends[slot]] }
+func (s *keySet) key(of slot) []byte { return s.text[s.ends[of.count-1]:s.ends[of.count]] }
 
 func (s *keySet) grow() {
 	old := s.slots
-	s.slots = make([]int32, 2*len(old))
-	for _, slot := range old {
-		if slot != 0 {
-			*s.find(s.key(slot)) = slot
+	s.slots = make([]slot, 2*len(old))
+	for _, taken := range old {
+		if taken.count != 0 {
+			*s.find(taken.hash, s.key(taken)) = taken
 		}
 	}
 }
