@@ -39,7 +39,7 @@ type Writer interface {
 type Preparer interface {
 	// Prepare may run beside the last batch's commit. Commits run one at a time,
 	// in order, under the rules of Write. After a failure a commit may never be
-	// called, so Prepare should hold nothing but memory.
+	// called; ctx then ends, and with it must any work that Prepare has started.
 	Prepare(ctx context.Context, batch Batch) (commit func(context.Context) error, err error)
 }
 

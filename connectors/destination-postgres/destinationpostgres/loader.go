@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"strconv"
 	"sync"
 
@@ -23,6 +24,7 @@ type loader struct {
 	table           utilpostgres.Table
 	replace, remove utilpostgres.Merge
 	guard           string
+	seed            maphash.Seed // for its keys in a footprint
 
 	mu       sync.Mutex
 	filled   bool // the registry says so
@@ -43,6 +45,7 @@ func newLoader(t *target) *loader {
 		remove:   t.marking(t.stampName()),
 		filled:   t.entry.Filled,
 		patience: 1,
+		seed:     maphash.MakeSeed(),
 		// Rows added to a table that was emptied would hide that from the next setup.
 		guard: fmt.Sprintf("SELECT FROM %s WHERE name = %s AND revision = %d AND storage_id = %s AND (NOT filled OR %s)",
 			t.registry(), literal(t.name), t.entry.Revision, literal(t.entry.StorageID), t.hasRows()),
@@ -53,10 +56,18 @@ func newLoader(t *target) *loader {
 	return l
 }
 
+// copies reports whether COPY is to be tried, as things stand.
+func (l *loader) copies() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.table.Key) == 0 || l.doubt == 0
+}
+
 // load adds steps to tx.
 func (l *loader) load(ctx context.Context, tx *transaction, steps []step, mayCopy bool) error {
+	mayCopy = len(l.table.Key) == 0 || mayCopy && l.copies()
 	l.mu.Lock()
-	filled, mayCopy := l.filled, len(l.table.Key) == 0 || mayCopy && l.doubt == 0
+	filled := l.filled
 	l.mu.Unlock()
 
 	tx.queue(l.target, &utilpostgres.Statement{SQL: l.guard}, func(result *pgconn.Result) error {

@@ -140,7 +140,7 @@ func (t *target) create(ctx context.Context, conn *pgx.Conn) error {
 		return err
 	}
 	if len(t.key()) > 0 {
-		definitions = append(definitions, fmt.Sprintf("PRIMARY KEY (%s)", quoteAll(t.key())))
+		definitions = append(definitions, t.primaryKey())
 	}
 
 	// IF NOT EXISTS would need the right to create even what exists.
@@ -201,7 +201,7 @@ func (t *target) changeKey(ctx context.Context, conn *pgx.Conn) error {
 		}
 	}
 	if len(t.key()) > 0 {
-		actions = append(actions, fmt.Sprintf("ADD PRIMARY KEY (%s)", quoteAll(t.key())))
+		actions = append(actions, "ADD "+t.primaryKey())
 	}
 	_, err := conn.Exec(ctx, fmt.Sprintf("ALTER TABLE %s %s", t, strings.Join(actions, ", ")))
 	if hasCode(err, uniqueViolation, notNullViolation) {

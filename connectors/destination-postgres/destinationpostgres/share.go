@@ -5,8 +5,9 @@ import "github.com/syncengine/sync-engine/sdk/utilpostgres"
 // part is what a batch holds for one table.
 type part struct {
 	*loader
-	steps    []step
-	replaced int
+	steps     []step
+	rowWeight int
+	replaced  int
 }
 
 // step is a table.Step, encoded.
@@ -15,23 +16,30 @@ type step struct {
 	sweeps          []*sweepGroup
 }
 
+// A weight is work for the server, counted in the bytes of a row that take as long.
 const (
-	// rowWeight is what a row costs the server beside its bytes, counted in bytes.
-	rowWeight = 300
-	// minShare is the weight that is worth a transaction of its own.
-	minShare = 512 << 10
+	copyWeight, mergeWeight = 50, 550 // of a row, beside its bytes
+	// minShare is worth a transaction of its own: about 10 ms.
+	minShare = 1 << 20
 )
 
-func weigh(rows []utilpostgres.Row) (weight int) {
+func (p part) weigh(rows ...utilpostgres.Row) (weight int) {
 	for _, row := range rows {
-		weight += rowWeight + len(row)
+		weight += p.rowWeight + len(row)
 	}
 	return weight
 }
 
 func (p part) weight() (weight int) {
 	for _, s := range p.steps {
-		weight += weigh(s.rows) + weigh(s.deletions)
+		weight += p.weigh(s.rows...) + p.weigh(s.deletions...)
+	}
+	return weight
+}
+
+func weightOf(parts []part) (weight int) {
+	for _, p := range parts {
+		weight += p.weight()
 	}
 	return weight
 }
@@ -45,10 +53,7 @@ func (p part) divisible() bool {
 // shareOut divides a batch into at most n shares of about equal weight, which can
 // commit side by side because no two touch one row. A small batch stays whole.
 func shareOut(parts []part, n int) [][]part {
-	total := 0
-	for _, p := range parts {
-		total += p.weight()
-	}
+	total := weightOf(parts)
 	n = max(1, min(n, total/minShare))
 
 	var shares [][]part
@@ -62,7 +67,7 @@ func shareOut(parts []part, n int) [][]part {
 			if done = !p.divisible() || len(shares) == n; !done {
 				rows, taken := p.steps[0].rows, 0
 				for left := room; taken < len(rows) && left > 0; taken++ {
-					left -= rowWeight + len(rows[taken])
+					left -= p.weigh(rows[taken])
 				}
 				head.steps, p.steps = []step{{rows: rows[:taken]}}, []step{{rows: rows[taken:]}}
 				done = taken == len(rows)

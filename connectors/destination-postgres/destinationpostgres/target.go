@@ -75,6 +75,12 @@ func (t *target) layOut() {
 
 func (t *target) key() []string { return t.names(t.layout.Key) }
 
+// primaryKey leaves room in the index for a second version of each key. Keys that
+// come in any order but ascending leave about as much anyway.
+func (t *target) primaryKey() string {
+	return fmt.Sprintf("PRIMARY KEY (%s) WITH (fillfactor = 50)", quoteAll(t.key()))
+}
+
 func (t *target) names(columns []int) []string {
 	names := []string{}
 	for _, i := range columns {

@@ -2,28 +2,34 @@ package destinationpostgres
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
-	"github.com/jackc/pgx/v5"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/syncengine/sync-engine/protocol"
 	"github.com/syncengine/sync-engine/sdk"
 	"github.com/syncengine/sync-engine/sdk/table"
+	"github.com/syncengine/sync-engine/sdk/utilpostgres"
 )
 
 type writer struct {
-	db          *database
+	db       *database
+	loaders  []*loader // in the catalog's order, which is the order of locking
+	byStream map[string]*loader
+
 	connections int
-	loaders     []*loader // in the catalog's order, which is the order of locking
-	byStream    map[string]*loader
+	granted     atomic.Int64        // as many of those as the server seems to allow
+	turns       *semaphore.Weighted // a share takes one while it has a connection
+	running     sync.WaitGroup
+	last        *footprint // of the batch that was prepared last, if the next may run beside it
 }
 
 func newWriter(db *database, c config, targets []*target) *writer {
-	w := &writer{db: db, connections: c.Connections, byStream: map[string]*loader{}}
+	w := &writer{db: db, byStream: map[string]*loader{}, connections: c.Connections, turns: semaphore.NewWeighted(int64(c.Connections))}
+	w.granted.Store(int64(c.Connections))
 	for _, t := range targets {
 		l := newLoader(t)
 		w.loaders, w.byStream[t.stream.Name] = append(w.loaders, l), l
@@ -34,7 +40,7 @@ func newWriter(db *database, c config, targets []*target) *writer {
 // Limits makes batches large enough to keep several connections busy, and small
 // enough that the three in flight fit in a few dozen megabytes.
 func (w *writer) Limits() sdk.Limits {
-	return sdk.Limits{Rows: 20_000, Bytes: 4 << 20, Age: 100 * time.Millisecond}
+	return sdk.Limits{Rows: 10_000, Bytes: 4 << 20, Age: 100 * time.Millisecond}
 }
 
 func (w *writer) Write(ctx context.Context, batch sdk.Batch) error {
@@ -45,27 +51,53 @@ func (w *writer) Write(ctx context.Context, batch sdk.Batch) error {
 	return commit(ctx)
 }
 
-// Prepare does all that needs no server.
-func (w *writer) Prepare(_ context.Context, batch sdk.Batch) (func(context.Context) error, error) {
-	var parts []part
+// Prepare does all that needs no server. A large batch that has no row in common
+// with the one before then starts at once, on the connections that become free.
+// That staggers the commits, so the server has work to do while it waits for its disk.
+func (w *writer) Prepare(ctx context.Context, batch sdk.Batch) (func(context.Context) error, error) {
+	parts, touched, err := w.encode(batch)
+	if err != nil {
+		return nil, err
+	}
+	granted := int(w.granted.Load())
+	f := &flight{writer: w, parts: parts, shares: shareOut(parts, granted)}
+	last := w.last
+	w.last = nil
+	if granted > 1 && granted == w.connections && weightOf(parts) >= minShare {
+		w.last = touched
+		if last != nil && !touched.meets(last) {
+			f.start(ctx)
+		}
+	}
+	return f.commit, nil
+}
+
+func (w *writer) encode(batch sdk.Batch) (parts []part, touched *footprint, err error) {
+	touched = newFootprint(len(batch))
 	for _, l := range w.loadersOf(batch) {
 		e := encoder{target: l.target}
-		folded, err := table.Fold(l.layout, batch, e.encode)
+		folded, err := table.Fold(l.layout, batch, func(row *table.Row) utilpostgres.Row {
+			touched.addKey(l, row.Key)
+			return e.encode(row)
+		})
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
-		p := part{loader: l}
+		p := part{loader: l, rowWeight: mergeWeight, replaced: e.replaced}
+		if l.copies() {
+			p.rowWeight = copyWeight
+		}
 		for _, s := range folded {
 			sweeps, err := l.groupSweeps(s.Sweeps)
 			if err != nil {
-				return nil, err
+				return nil, nil, err
 			}
 			p.steps = append(p.steps, step{s.Rows, s.Deletions, sweeps})
 		}
-		p.replaced = e.replaced
+		touched.addTable(p)
 		parts = append(parts, p)
 	}
-	return func(ctx context.Context) error { return w.commit(ctx, parts) }, nil
+	return parts, touched, nil
 }
 
 func (w *writer) loadersOf(batch sdk.Batch) []*loader {
@@ -86,73 +118,8 @@ func streamOf(m *protocol.Message) string {
 	return m.Record.Stream
 }
 
-// commit returns once every share is durable. If only some are, no checkpoint is
-// acknowledged, and writing their rows again changes nothing.
-func (w *writer) commit(ctx context.Context, parts []part) error {
-	shares := shareOut(parts, w.connections)
-	errs := make([]error, len(shares))
-	var running sync.WaitGroup
-	for i, share := range shares {
-		running.Go(func() { errs[i] = w.commitShare(ctx, share) })
-	}
-	running.Wait()
-
-	// What failed is tried again alone, which also gets past a server that has no
-	// connection to spare, and past shares that deadlocked on a user's trigger.
-	for i, err := range errs {
-		if hasCode(err, tooManyConnections) {
-			w.connections = max(1, min(w.connections, len(shares)-1))
-		}
-		if protocol.FailureOf(err) == protocol.TransientError {
-			err = sdk.Retry(ctx, func() error { return w.commitShare(ctx, shares[i]) })
-		}
-		if errors.Is(err, errChanged) {
-			return protocol.Errorf(protocol.TransientError, "%w", err)
-		} else if err != nil {
-			return err
-		}
-	}
-
-	for _, p := range parts {
-		if p.replaced > 0 {
-			sdk.Logger(ctx).Warn(fmt.Sprintf(
-				"stream %q: replaced %d characters or numbers that Postgres cannot store (U+0000, lone surrogates and invalid UTF-8 by U+FFFD; huge numbers by strings)",
-				p.stream.Name, p.replaced))
-		}
-	}
-	return nil
-}
-
-// errChanged is not retried by the writer: it takes a new setup.
-var errChanged = protocol.Errorf(protocol.SystemError, "its table was emptied, dropped or altered during the run; the next attempt sets it up again")
-
-func (w *writer) commitShare(ctx context.Context, share []part) error {
-	what := fmt.Sprintf("write to table %s", share[0].target)
-	if len(share) > 1 {
-		what += fmt.Sprintf(" and %d more", len(share)-1)
-	}
-	for mayCopy := true; ; mayCopy = false {
-		err := w.db.transact(ctx, what, func(conn *pgx.Conn) error {
-			tx := transaction{conn: conn.PgConn()}
-			for _, p := range share {
-				if err := p.load(ctx, &tx, p.steps, mayCopy); err != nil {
-					return err
-				}
-			}
-			return tx.flush(ctx)
-		})
-		if err == nil {
-			for _, p := range share {
-				p.committed(p.steps)
-			}
-		}
-		if !errors.Is(err, errCollision) {
-			return err
-		}
-	}
-}
-
 func (w *writer) Close() error {
+	w.running.Wait() // a batch that started early, whose context has ended
 	w.db.close()
 	return nil
 }

@@ -1,0 +1,89 @@
+package destinationpostgres_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/syncengine/sync-engine/internal/tabletest"
+)
+
+// One record of these sizes makes its batch a large one, or ends it.
+const large, full = 1 << 20, 4 << 20
+
+func padded(id string, size int) string {
+	return fmt.Sprintf(`{"id":%q,"v":1,"name":"new","pad":"%s"}`, id, strings.Repeat("x", size))
+}
+
+// openStuck begins a write that cannot change the row "stuck" until free is called.
+func openStuck(t *testing.T, s tabletest.Store) (session *tabletest.Session, free func()) {
+	t.Helper()
+	stream := tabletest.Stream("item", "name:string")
+	s.Write(t, stream, `{"id":"stuck"}`)
+	obstacle := hold(t, s, `SELECT FROM item FOR UPDATE`)
+	return s.Open(t, stream), func() { tabletest.Must(t, obstacle.Rollback()) }
+}
+
+// overtake has a second batch commit while the first is stuck.
+func overtake(t *testing.T, s tabletest.Store, session *tabletest.Session) {
+	t.Helper()
+	session.Send(padded("stuck", full), padded("other", full))
+	tabletest.Await(t, "the second batch", func() (found bool) {
+		tabletest.Must(t, s.DB.QueryRowContext(t.Context(), `SELECT count(*) = 2 FROM item`).Scan(&found))
+		return found
+	})
+	session.AwaitLog("a lock is held") // fails on an acknowledgement
+}
+
+func TestABatchMayOvertakeButItsCheckpointMayNot(t *testing.T) {
+	t.Parallel()
+	s := newStore(t)
+	session, free := openStuck(t, s)
+	overtake(t, s, session)
+	free()
+	tabletest.Must(t, session.Wait())
+	s.WantValue(t, `SELECT count(*) FROM item WHERE name = 'new'`, "2")
+}
+
+func TestABatchThatWasOvertakenStillFailsTheWrite(t *testing.T) {
+	t.Parallel()
+	s := newStore(t)
+	s.Setup(t, tabletest.Stream("item", "name:string"))
+	s.Exec(t, `CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN RAISE 'no updates'; END$$;
+		CREATE TRIGGER refuse BEFORE UPDATE ON item FOR EACH ROW EXECUTE FUNCTION refuse()`)
+	session, free := openStuck(t, s)
+	overtake(t, s, session)
+	free()
+	if err := session.Wait(); err == nil || !strings.Contains(err.Error(), "no updates") {
+		t.Errorf("got %v, want the first batch's error", err)
+	}
+}
+
+func TestABatchWaitsWhereOrderMatters(t *testing.T) {
+	for name, test := range map[string]struct {
+		connections   int
+		first, second string
+		want          string
+	}{
+		"the same key":        {4, `{"id":"k","v":1,"name":"first"}`, `{"id":"k","v":1,"name":"second"}`, "second false"},
+		"a deletion":          {4, `{"id":"k","v":1,"name":"first"}`, `delete {"id":"k","v":1}`, "first true"},
+		"a sweep after a row": {4, `{"id":"k","v":1,"name":"first"}`, `sweep {"where":{"name":"first"},"up_to":1}`, "first true"},
+		"a row after a sweep": {4, `sweep {"where":{"name":"second"},"up_to":1}`, `{"id":"k","v":1,"name":"second"}`, "second false"},
+		"one connection":      {1, `{"id":"j"}`, `{"id":"k","v":1,"name":"second"}`, "second false"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := newStore(t).With("connections", test.connections)
+			session, free := openStuck(t, s)
+			session.Send(padded("stuck", large), test.first)
+			awaitLockWait(t, s)
+			session.Send(test.second, padded("other", large))
+			session.AwaitLog("a lock is held") // two seconds, in which a batch that went ahead would commit
+			s.WantValue(t, `SELECT count(*) FROM item WHERE id = 'other'`, "0")
+			free()
+			tabletest.Must(t, session.Wait())
+			tabletest.Must(t, session.Wait())
+			s.WantValue(t, `SELECT name || ' ' || _deleted FROM item WHERE id = 'k'`, test.want)
+		})
+	}
+}
