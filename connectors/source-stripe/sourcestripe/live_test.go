@@ -78,6 +78,20 @@ func TestALiveReadOutlastsAnOutage(t *testing.T) {
 	}
 }
 
+func TestALiveReadSaysOnceThatItSkips(t *testing.T) {
+	r := newRig(t, stripesim.Options{}) // only a stream that nobody named is skipped
+	r.fail("/v1/coupons", http.StatusForbidden)
+	r.follow()
+	r.awaitCaughtUp("product")
+	r.await("the status", func() bool { return r.count(statusOf("coupon", protocol.StatusSkipped, "")) == 1 })
+
+	// A stream that has been reported complete gets no other status.
+	r.fail("/v1/products/{id}", http.StatusForbidden)
+	r.sim.Create("product", nil)
+	r.await("the warning", func() bool { return r.count(warning("skipping product")) == 1 })
+	want(t, "warnings beside the status", r.count(warning("skipping coupon")), 0)
+}
+
 func TestALiveReadListsTailsAndFindsNewAccounts(t *testing.T) {
 	r := newRig(t, stripesim.Options{}, "balance_transaction")
 	r.config["connected_accounts"] = []string{"all"}

@@ -130,7 +130,7 @@ func (a *account) skipLocked(s *slot, reason string) {
 	if everywhere {
 		a.sent(a.Out.Skip(s.Name, reason))
 	}
-	if !everywhere || a.live {
+	if !everywhere || s.caughtUp { // then no status will say it
 		a.log.Warn(a.named("skipping " + s.Name + ": " + reason))
 	}
 }

@@ -72,6 +72,7 @@ type selection struct {
 	slots    []*slot
 	sent     int64 // records, in this read
 	enrolled int   // ids in the rolls of all accounts
+	caughtUp bool  // a live read has reported it complete
 }
 
 // New prepares a read of the selected streams, from the stored checkpoints.

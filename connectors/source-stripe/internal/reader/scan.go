@@ -202,6 +202,7 @@ func (r *Reader) reportScannedLocked(s *selection) {
 	switch {
 	case slices.ContainsFunc(s.slots, func(s *slot) bool { return !s.stopped && !s.isScanned() }):
 	case r.live:
+		s.caughtUp = true
 		r.sent(r.Out.Done(s.Name))
 	default:
 		r.sent(r.Out.Estimate(s.Name, s.sent))
