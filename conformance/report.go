@@ -8,9 +8,10 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/syncengine/sync-engine/internal/jsonarg"
+
+	"github.com/syncengine/sync-engine/internal/plaintext"
 )
 
 // Status is the outcome of a check.
@@ -95,20 +96,15 @@ func (s *suite) result(c check, verdict error, took time.Duration) Result {
 // since half a secret would no longer be recognised.
 func (s *suite) evidence(text string) []string {
 	const maxLines, maxRunes = 8, 400
-	lines := slices.Compact(strings.Split(s.redactor.String(text), "\n"))
+	// Cleaning may break a secret that holds a tab, or join one that a control character divided.
+	lines := slices.Compact(strings.Split(s.redactor.String(plaintext.Clean(s.redactor.String(text))), "\n"))
 	if len(lines) > maxLines {
 		lines = append(lines[:maxLines-1], fmt.Sprintf("and %d more", len(lines)-maxLines+1))
 	}
 	for i, line := range lines {
 		if short := fmt.Sprintf("%.*s", maxRunes, line); short != line {
-			line = short + "…"
+			lines[i] = short + "…"
 		}
-		lines[i] = strings.Map(func(r rune) rune {
-			if unicode.IsControl(r) {
-				return ' '
-			}
-			return r
-		}, line)
 	}
 	return lines
 }

@@ -6,13 +6,12 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strings"
 	"sync"
 	"syscall"
-	"unicode"
 
 	"github.com/syncengine/sync-engine/internal/cliapp"
 	"github.com/syncengine/sync-engine/internal/pipeio"
+	"github.com/syncengine/sync-engine/internal/plaintext"
 	"github.com/syncengine/sync-engine/protocol"
 )
 
@@ -137,15 +136,9 @@ func (c *console) showLog(from string, log *protocol.Log) {
 
 // show writes to stderr, without characters that would steer a terminal.
 func (c *console) show(from, text string) {
-	text = strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) && r != '\n' && r != '\t' {
-			return unicode.ReplacementChar
-		}
-		return r
-	}, text)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	fmt.Fprintf(c.stderr, "%s: %s\n", from, text)
+	fmt.Fprintf(c.stderr, "%s: %s\n", from, plaintext.Clean(text))
 }
 
 // watchedWriter is stdout, and calls stop when a write to it fails.

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"net"
@@ -9,7 +8,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -92,7 +90,7 @@ func (term *terminal) spawn(cmd *exec.Cmd) *process {
 type process struct {
 	t              *testing.T
 	cmd            *exec.Cmd
-	stdout, stderr transcript
+	stdout, stderr testbin.Transcript
 	ended          chan struct{}
 }
 
@@ -162,24 +160,6 @@ func (o outcome) says(phrases ...string) outcome {
 		}
 	}
 	return o
-}
-
-// A transcript is a buffer that can be read while it is written.
-type transcript struct {
-	mu     sync.Mutex
-	buffer bytes.Buffer
-}
-
-func (s *transcript) Write(p []byte) (int, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.buffer.Write(p)
-}
-
-func (s *transcript) String() string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.buffer.String()
 }
 
 // eventually calls check, ever less often, until it returns nil.

@@ -21,6 +21,8 @@ import (
 
 	"github.com/syncengine/sync-engine/internal/pgtest"
 	"github.com/syncengine/sync-engine/internal/servetest"
+
+	"github.com/syncengine/sync-engine/internal/testbin"
 )
 
 func servingTerminal(t *testing.T, syncs map[string]servetest.Sync) *terminal {
@@ -132,7 +134,7 @@ func (term *terminal) connectorsLeft(parent int) error {
 
 func TestServe(t *testing.T) {
 	t.Parallel()
-	var alerts transcript
+	var alerts testbin.Transcript
 	webhook := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(&alerts, r.Body) }))
 	defer webhook.Close()
 	syncs := map[string]servetest.Sync{

@@ -12,8 +12,8 @@ import (
 
 	"github.com/syncengine/sync-engine/engine/internal/backend"
 	"github.com/syncengine/sync-engine/engine/internal/fleet"
-	"github.com/syncengine/sync-engine/engine/internal/plaintext"
 	"github.com/syncengine/sync-engine/internal/cliapp"
+	"github.com/syncengine/sync-engine/internal/plaintext"
 )
 
 const storeURLEnv = "SYNC_ENGINE_STORE_URL"

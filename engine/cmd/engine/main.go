@@ -9,8 +9,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/syncengine/sync-engine/engine/internal/display"
-	"github.com/syncengine/sync-engine/engine/internal/plaintext"
 	"github.com/syncengine/sync-engine/internal/cliapp"
+	"github.com/syncengine/sync-engine/internal/plaintext"
 )
 
 func main() {

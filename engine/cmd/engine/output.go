@@ -9,7 +9,7 @@ import (
 	json "github.com/goccy/go-json"
 	"github.com/urfave/cli/v2"
 
-	"github.com/syncengine/sync-engine/engine/internal/plaintext"
+	"github.com/syncengine/sync-engine/internal/plaintext"
 )
 
 // printJSON writes value on one line of stdout.

@@ -11,9 +11,9 @@ import (
 
 	"github.com/syncengine/sync-engine/engine"
 	"github.com/syncengine/sync-engine/engine/internal/display"
-	"github.com/syncengine/sync-engine/engine/internal/plaintext"
 	"github.com/syncengine/sync-engine/engine/internal/side"
 	"github.com/syncengine/sync-engine/internal/cliapp"
+	"github.com/syncengine/sync-engine/internal/plaintext"
 	"github.com/syncengine/sync-engine/protocol"
 )
 

@@ -15,8 +15,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/syncengine/sync-engine/engine/internal/monitor"
-	"github.com/syncengine/sync-engine/engine/internal/plaintext"
 	"github.com/syncengine/sync-engine/engine/store"
+	"github.com/syncengine/sync-engine/internal/plaintext"
 	"github.com/syncengine/sync-engine/internal/suggest"
 	"github.com/syncengine/sync-engine/protocol"
 )

@@ -11,7 +11,7 @@ import (
 	"github.com/mattn/go-runewidth"
 
 	"github.com/syncengine/sync-engine/engine"
-	"github.com/syncengine/sync-engine/engine/internal/plaintext"
+	"github.com/syncengine/sync-engine/internal/plaintext"
 	"github.com/syncengine/sync-engine/protocol"
 )
 

@@ -65,7 +65,7 @@ type rig struct {
 	t       *testing.T
 	dir     string
 	env     []string // for the binaries
-	log     transcript
+	log     testbin.Transcript
 	options ApplyOptions
 	// refuseOnce, if set, is how the name of the next call that fails ends.
 	refuseOnce atomic.Pointer[string]
@@ -328,22 +328,4 @@ func (r *rig) histories(workflowID string) (all []*history.History) {
 			return all
 		}
 	}
-}
-
-// A transcript is a buffer that can be read while it is written.
-type transcript struct {
-	mu     sync.Mutex
-	buffer bytes.Buffer
-}
-
-func (s *transcript) Write(p []byte) (int, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.buffer.Write(p)
-}
-
-func (s *transcript) String() string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.buffer.String()
 }

@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/syncengine/sync-engine/engine/internal/plaintext"
+	"github.com/syncengine/sync-engine/internal/plaintext"
 	"github.com/syncengine/sync-engine/protocol"
 )
 

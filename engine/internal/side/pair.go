@@ -9,7 +9,7 @@ import (
 
 	json "github.com/goccy/go-json"
 
-	"github.com/syncengine/sync-engine/engine/internal/plaintext"
+	"github.com/syncengine/sync-engine/internal/plaintext"
 	"github.com/syncengine/sync-engine/internal/redact"
 	"github.com/syncengine/sync-engine/protocol"
 )
