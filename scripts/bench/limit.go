@@ -150,7 +150,9 @@ func (run *limitedRun) score(s *sheet) {
 		s.note(name+"requests, against objects/100", spent, times)
 		s.note(name+"ramp-up", busy[0].Time.Sub(pages[0].Time).Seconds(), seconds)
 		s.add(name+"limit in use after ramp-up", usedOf(rate, busy), percent, atLeast(90))
-		s.note(name+"the same, until only bursts are left", usedOf(rate, run.withoutLastBursts(busy)), percent)
+		mixed := run.withoutLastBursts(busy)
+		s.note(name+"the same, until only bursts are left", usedOf(rate, mixed), percent)
+		s.note(name+"the time that those bursts then take", busy[len(busy)-1].Time.Sub(mixed[len(mixed)-1].Time).Seconds(), seconds)
 	}
 	s.addMemory(name, run.result)
 }

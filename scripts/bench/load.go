@@ -21,13 +21,13 @@ type loader struct {
 }
 
 // load compares destination-postgres with psql's \copy.
-func (l *lab) load(ctx context.Context, d dataset) ([]figure, error) {
+func (l *lab) load(ctx context.Context, rounds int, d dataset) ([]figure, error) {
 	o := &loader{lab: l, dataset: d}
 	if err := o.prepare(ctx); err != nil {
 		return nil, err
 	}
 	var s sheet
-	for round := range l.rounds {
+	for round := range rounds {
 		var copied result
 		var usual, single, fenced []result
 		err := inTurn(round,

@@ -58,7 +58,7 @@ func (l *lab) wide(ctx context.Context) ([]figure, error) {
 			}
 		}
 	}
-	return l.load(ctx, d)
+	return l.load(ctx, l.rounds, d)
 }
 
 const (
@@ -73,7 +73,7 @@ const (
 func (l *lab) narrow(ctx context.Context) ([]figure, error) {
 	stream := protocol.Stream{Name: "usage", PrimaryKey: [][]string{{"id"}}, NewerThanField: "_updated_at", JSONSchema: []byte(narrowSchema)}
 	stream.Metadata.Namespace = "stripe"
-	return l.load(ctx, dataset{
+	return l.load(ctx, l.rounds+4, dataset{ // the margins are less than the rounds differ by
 		judge:   &judge{streams: []string{stream.Name}, compare: compareNarrow},
 		name:    "narrow",
 		catalog: protocol.Catalog{Streams: []protocol.Stream{stream}},
