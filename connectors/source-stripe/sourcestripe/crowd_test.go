@@ -11,7 +11,8 @@ import (
 
 const ordinaryFiles, busyDays, filesOnABusyDay = 4000, 4, 700
 
-// newBusyRig has slow replies, and 40 days of files of which a few are busy enough to be kept for the end.
+// newBusyRig has slow replies, and 40 days of files of which a few are busy. Which of
+// those are kept for the end depends on timing; the window package tests that exactly.
 func newBusyRig(t *testing.T) *rig {
 	r := newRig(t, stripesim.Options{WindowBoundCursors: true, Conditions: stripesim.Conditions{Latency: 130 * time.Millisecond}}, "file")
 	const day = 86400
@@ -31,7 +32,7 @@ func TestBusyDaysAreNotLeftOut(t *testing.T) {
 		r.wantTruth("file")
 		want(t, "records", r.count(recordOf("file")), all)
 	})
-	t.Run("killed while they wait", func(t *testing.T) {
+	t.Run("killed midway", func(t *testing.T) {
 		r := newBusyRig(t)
 		r.stopAt = afterRecords("file", ordinaryFiles, checkpointOf("file"))
 		want(t, "the first run", r.read(), errKilled)
@@ -39,7 +40,7 @@ func TestBusyDaysAreNotLeftOut(t *testing.T) {
 		r.sync()
 		r.wantTruth("file")
 	})
-	t.Run("refused while they wait", func(t *testing.T) {
+	t.Run("refused midway", func(t *testing.T) {
 		r := newBusyRig(t)
 		var requests atomic.Int64
 		r.sim.Intercept(func(stripesim.Request) (fault stripesim.Fault) {

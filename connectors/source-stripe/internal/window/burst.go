@@ -9,21 +9,19 @@ import "slices"
 //
 // None of this is stored. A scan that is resumed reads the climbed part again.
 type burst struct {
-	pages    int    // of the window that have ended within the second
+	pages    int    // of the window's that have ended with many of the second's objects
 	climbing bool   // a climb is under way
 	tried    bool   // there was one, and there will be no other
 	top      string // the id of the newest object that the climb has reached
 	met      bool   // the page in hand is the last of the second
 }
 
-// burstPace stands for a page that ends in a burst.
-const burstPace = 0.5
-
-// endsInBurst is true of a page within one second, and of one that runs from a
-// quiet time into a second of many objects.
-func (p Page) endsInBurst() bool {
-	return p.Last > 0 && (p.First == p.Last || p.Tied >= PageSize/5 && p.span() > PageSize)
-}
+const (
+	// burstPace stands for a page whose objects all share one second.
+	burstPace = 0.5
+	// manyTied objects of one second at the end of a page may be the top of a burst.
+	manyTied = PageSize / 5
+)
 
 // InBurst reports whether the window is inside a burst. Its requests
 // should not be kept waiting.
@@ -71,6 +69,6 @@ func (w *Window) Meet(down, up []string, upPage Page) (newDown, newUp int) {
 
 // leaveBurst goes on below a second that has been read from both ends.
 func (w *Window) leaveBurst() (finished bool) {
-	*w = Window{Query: w.Query, From: w.From, Floor: w.Floor, Before: w.Last, crowded: w.crowded}
+	*w = Window{Query: w.Query, From: w.From, Floor: w.Floor, Before: w.Last, usual: w.usual, crowded: w.crowded}
 	return w.Before <= w.Floor
 }

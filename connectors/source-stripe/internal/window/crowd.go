@@ -9,7 +9,7 @@ const day = 24 * 60 * 60
 // finds few bursts, and it is easily shared out. Kept for the end, such days fill
 // the limit while the last bursts are read.
 func (p *Plan) setAsideIfCrowded(w *Window) {
-	if w.crowded || w.pace == 0 || w.InBurst() || 4*w.pace >= w.usual {
+	if w.crowded || w.pace == 0 || w.burst.pages > 0 || 4*w.pace >= w.usual {
 		return
 	}
 	w.usual = w.pace // the same rise is not looked at twice

@@ -63,6 +63,13 @@ var denseHistories = map[string]history{
 	},
 }
 
+// inBatches is a job that makes about size objects within one second, at an interval.
+func inBatches(size int, interval float64) history {
+	return func(r *rand.Rand, n int) []int64 {
+		return times(n, func() float64 { return float64(r.IntN(n/size+1)) * interval })
+	}
+}
+
 // withBusyDays is five years of growth, with a fifth of the objects on days of 1,000 each.
 func withBusyDays(r *rand.Rand, n int) []int64 {
 	age := func() float64 { return (1 - math.Cbrt(r.Float64())) * 5 * year }

@@ -23,8 +23,9 @@ func (p *Plan) Advance(w *Window, page Page) (finished bool) {
 	if p.pages++; p.pages == 1 {
 		p.promising = page.span() < 7*day
 	}
-	// Early on, the only proof is a far end that is not much thinner than the top.
-	if page.HasMore && w.Before != 0 && (p.pages > 16 || w.Floor == 0 && page.span() < 4*w.usual) {
+	// A window that was split off goes on. Early in a scan, that counts only at the
+	// far end, and at the very start only if it is not much thinner than the top.
+	if page.HasMore && w.Before != 0 && (p.pages > 16 || w.Floor == 0 && (p.pages > 6 || page.span() < 4*w.usual)) {
 		p.deep = true
 	}
 	if finished = w.Advance(page); finished {

@@ -1,7 +1,6 @@
 package window
 
 import (
-	"cmp"
 	"slices"
 	"time"
 )
@@ -93,8 +92,8 @@ func (p *Plan) split(w *Window) *Window {
 	}
 	// Objects may end anywhere, so the cut stays near what has been seen. The new
 	// window's first page jumps over any gap below it for free.
-	at := w.Last - int64(min(w.pagesLeft()/2, float64(8*p.pages))*w.pace)
-	if w.InBurst() {
+	at := w.Last - int64(min(w.pagesLeft()/2, float64(8*p.pages))*w.paceAhead())
+	if w.paceAhead() == burstPace {
 		at = w.Last
 	}
 	if at <= w.Floor {
@@ -102,7 +101,10 @@ func (p *Plan) split(w *Window) *Window {
 	}
 	p.splits++
 	older := p.cut(w, at)
-	older.usual, older.crowded = cmp.Or(w.usual, w.pace), w.crowded
+	older.usual, older.crowded = w.usual, w.crowded
+	if w.usual == 0 && !w.InBurst() {
+		older.usual = w.pace
+	}
 	return older
 }
 

@@ -34,6 +34,15 @@ func TestSlowRepliesKeepTheEndpointBusy(t *testing.T) {
 	}, histories, denseHistories)
 }
 
+func TestBatchesAreNotTakenForLongBursts(t *testing.T) {
+	eachHistory(t, func(t *testing.T, random *rand.Rand, h history) {
+		// At the limit, 600 pages take 25 s.
+		if sent, took := scan(t, time.Second, newList(h(random, 60_000))); len(sent) > 660 || took > 45*time.Second {
+			t.Errorf("600 pages took %d requests and %v", len(sent), took)
+		}
+	}, map[string]history{"hourly": inBatches(50, 3600), "daily": inBatches(100, day), "nightly": inBatches(250, day)})
+}
+
 func TestAShortListIsSplitLittle(t *testing.T) {
 	within := func(most map[int]int) func(*testing.T, *rand.Rand, history) {
 		return func(t *testing.T, random *rand.Rand, h history) {
@@ -45,7 +54,7 @@ func TestAShortListIsSplitLittle(t *testing.T) {
 		}
 	}
 	eachHistory(t, within(map[int]int{0: 1, 100: 1, 250: 3, 1000: 13}), histories)
-	eachHistory(t, within(map[int]int{0: 1, 100: 1, 250: 4, 1000: 18}), denseHistories)
+	eachHistory(t, within(map[int]int{0: 1, 100: 1, 250: 4, 1000: 16}), denseHistories)
 }
 
 func TestALongListIsSplitAtOnce(t *testing.T) {

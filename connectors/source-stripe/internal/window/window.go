@@ -1,7 +1,5 @@
 package window
 
-import "cmp"
-
 // PageSize is the most objects that Stripe returns at once.
 const PageSize = 100
 
@@ -25,7 +23,7 @@ type Window struct {
 	Held bool `json:"-"`
 
 	pace    float64 // seconds that the last page spanned; 0 before the first
-	usual   float64 // a moving average of the pages before it
+	usual   float64 // a moving average of the pages before it, bursts aside
 	burst   burst
 	crowded bool // it is a busy day, and is kept for the end
 	waiting bool // it has no request under way
@@ -44,8 +42,6 @@ type Page struct {
 	HasMore bool
 }
 
-func (p Page) span() float64 { return float64(p.First - p.Last) }
-
 // Advance moves the window past a page, and reports whether that was its last.
 func (w *Window) Advance(p Page) (finished bool) {
 	switch {
@@ -54,14 +50,11 @@ func (w *Window) Advance(p Page) (finished bool) {
 	case p.Last == 0 || p.Last != w.Last:
 		w.burst = burst{}
 	}
-	if w.pace > 0 {
-		w.usual = (15*cmp.Or(w.usual, w.pace) + w.pace) / 16
-	}
-	w.After, w.Last, w.pace = p.LastID, p.Last, p.span()
-	if p.endsInBurst() {
-		w.pace = burstPace
+	if p.Tied >= manyTied {
 		w.burst.pages++
 	}
+	w.notePace(p)
+	w.After, w.Last = p.LastID, p.Last
 	return !p.HasMore || !w.Holds(p.Last)
 }
 
@@ -72,12 +65,4 @@ func (w *Window) Rewind(hasTimeFilter bool) {
 		w.Before = w.Last + 1
 	}
 	w.After, w.burst = "", burst{}
-}
-
-// pagesLeft guesses from the last page.
-func (w *Window) pagesLeft() float64 {
-	if w.pace == 0 {
-		return 0
-	}
-	return float64(max(0, w.Last-w.Floor)) / w.pace
 }
