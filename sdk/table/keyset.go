@@ -13,12 +13,12 @@ type keySet struct {
 	seed  maphash.Seed
 	text  []byte // the keys, end to end
 	ends  []int  // key i is text[ends[i]:ends[i+1]]
-	slots []slot // a key's is at or after the place of its hash
+	slots []slot // open addressing, by linear probing
 }
 
 type slot struct {
-	hash  uint32 // spares a look at the text of nearly every other key
-	count uint32 // the key's number plus one, or 0 if the slot is empty
+	hash uint32 // spares a look at the text of nearly every other key
+	end  uint32 // the index in ends of where the key ends, or 0 if the slot is empty
 }
 
 const minSlots, usualKeySize = 16, 32
@@ -40,31 +40,31 @@ func (s *keySet) number(key []byte) (i int, known bool) {
 	}
 	hash := uint32(maphash.Bytes(s.seed, key)) //nolint:gosec // half of it is enough
 	found := s.find(hash, key)
-	if known = found.count != 0; !known {
+	if known = found.end != 0; !known {
 		*found = slot{hash, uint32(len(s.ends))} //nolint:gosec // no batch has four billion records
 		s.text = append(s.text, key...)
 		s.ends = append(s.ends, len(s.text))
 	}
-	return int(found.count) - 1, known
+	return int(found.end) - 1, known
 }
 
 // find returns key's slot, or the empty one where it belongs.
 func (s *keySet) find(hash uint32, key []byte) *slot {
 	for at := int(hash); ; at++ {
 		found := &s.slots[at&(len(s.slots)-1)]
-		if found.count == 0 || found.hash == hash && bytes.Equal(s.key(*found), key) {
+		if found.end == 0 || found.hash == hash && bytes.Equal(s.key(*found), key) {
 			return found
 		}
 	}
 }
 
-func (s *keySet) key(of slot) []byte { return s.text[s.ends[of.count-1]:s.ends[of.count]] }
+func (s *keySet) key(of slot) []byte { return s.text[s.ends[of.end-1]:s.ends[of.end]] }
 
 func (s *keySet) grow() {
 	old := s.slots
 	s.slots = make([]slot, 2*len(old))
 	for _, taken := range old {
-		if taken.count != 0 {
+		if taken.end != 0 {
 			*s.find(taken.hash, s.key(taken)) = taken
 		}
 	}
