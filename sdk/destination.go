@@ -37,9 +37,10 @@ type Writer interface {
 // Preparer is a [Writer] that can work on one batch while the one before is
 // being stored. Prepare is then called in place of Write.
 type Preparer interface {
-	// Prepare may run beside the last batch's commit. Commits run one at a time,
-	// in order, under the rules of Write. After a failure a commit may never be
-	// called; ctx then ends, and with it must any work that Prepare has started.
+	// Prepare may run beside the last batch's commit, but no earlier one's. Commits
+	// are called one at a time, in order, under the rules of Write. A Prepare that
+	// begins to store must itself keep the order that matters, and stop when ctx
+	// ends: after a failure, its commit is never called.
 	Prepare(ctx context.Context, batch Batch) (commit func(context.Context) error, err error)
 }
 

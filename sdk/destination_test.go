@@ -123,6 +123,30 @@ func TestPreparingOverlapsCommitting(t *testing.T) {
 	})
 }
 
+// slowCommits prepares at once, and notes how far that runs ahead.
+type slowCommits struct {
+	writeFunc
+	open, most *atomic.Int32
+}
+
+func (w slowCommits) Open(context.Context, noConfig, protocol.ConfiguredCatalog) (sdk.Writer, error) {
+	return w, nil
+}
+
+func (w slowCommits) Prepare(context.Context, sdk.Batch) (func(context.Context) error, error) {
+	w.most.Store(max(w.most.Load(), w.open.Add(1)))
+	return func(context.Context) error { time.Sleep(time.Second); w.open.Add(-1); return nil }, nil
+}
+
+func TestPreparingIsOneBatchAheadAtMost(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := slowCommits{writeFunc{limits: sdk.Limits{Rows: 1}}, new(atomic.Int32), new(atomic.Int32)}
+		if _, err := protocol.Collect(write(t, w, numbered(10, 0))); err != nil || w.most.Load() != 2 {
+			t.Errorf("%d batches were unfinished at once, error %v", w.most.Load(), err)
+		}
+	})
+}
+
 func TestWriteJudgesItsInput(t *testing.T) {
 	const (
 		catalog  = `{"type":"catalog","streams":[{"name":"a"}]}` + "\n"

@@ -18,7 +18,7 @@ type prepared struct {
 // Its errors queue behind the flushes before them, so those are still stored.
 func drain(ctx context.Context, batches *batcher, writer Writer, out *Output) error {
 	preparing, stop := context.WithCancel(ctx)
-	queue := make(chan prepared)
+	queue := make(chan prepared) // with no buffer, since a Preparer is promised to be one batch ahead at most
 	go func() {
 		defer close(queue)
 		err := recovered(func() error { return prepareAll(preparing, batches, writer, queue) })
