@@ -14,6 +14,7 @@ import (
 // flight is a batch on its way to the server, in shares that are a transaction each.
 type flight struct {
 	*writer
+	width    int64 // the connections that were granted when it was divided
 	parts    []part
 	shares   [][]part
 	outcomes []chan error // one for each share, once they have started
@@ -41,8 +42,8 @@ func (f *flight) commit(ctx context.Context) error {
 	// What failed is tried again alone, which also gets past a server that has no
 	// connection to spare, and past shares that deadlocked on a user's trigger.
 	for i, err := range errs {
-		if hasCode(err, tooManyConnections) {
-			f.granted.Store(max(1, min(f.granted.Load(), int64(len(f.shares)-1))))
+		if hasCode(err, tooManyConnections) && f.width > 1 {
+			f.granted.CompareAndSwap(f.width, f.width-1) // once, however many shares of either batch were refused
 		}
 		if protocol.FailureOf(err) == protocol.TransientError {
 			err = sdk.Retry(ctx, func() error { return f.inTurn(ctx, f.connections, f.shares[i]) })

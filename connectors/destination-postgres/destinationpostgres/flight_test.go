@@ -59,6 +59,22 @@ func TestABatchThatWasOvertakenStillFailsTheWrite(t *testing.T) {
 	}
 }
 
+func TestRowsWithNoKeyKeepTheirOrder(t *testing.T) {
+	t.Parallel()
+	s, stream := newStore(t), tabletest.Stream("item")
+	stream.PrimaryKey = nil
+	s.Setup(t, stream)
+	s.Exec(t, `CREATE FUNCTION wait() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN PERFORM pg_advisory_xact_lock(1); RETURN NEW; END$$;
+		CREATE TRIGGER wait BEFORE INSERT ON item FOR EACH ROW WHEN (NEW.id = 'stuck') EXECUTE FUNCTION wait()`)
+	obstacle, session := hold(t, s, `SELECT pg_advisory_xact_lock(1)`), s.Open(t, stream)
+	session.Send(padded("stuck", full), padded("other", full))
+	session.AwaitLog("a lock is held")
+	s.WantValue(t, `SELECT count(*) FROM item`, "0")
+	tabletest.Must(t, obstacle.Rollback())
+	tabletest.Must(t, session.Wait())
+	s.WantValue(t, `SELECT count(*) FROM item`, "2")
+}
+
 func TestABatchWaitsWhereOrderMatters(t *testing.T) {
 	for name, test := range map[string]struct {
 		connections   int

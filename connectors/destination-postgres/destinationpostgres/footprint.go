@@ -7,9 +7,10 @@ import (
 
 // footprint is the rows that a batch may touch.
 type footprint struct {
-	// keys holds hashes. Two keys with the same one only make a batch wait.
+	// keys holds hashes. Two keys with the same one only make a batch wait. All
+	// rows of a table with no key have the empty one, and so keep their order.
 	keys []uint64
-	// tables is true of a table where the keys do not tell all: it is swept, or has no key.
+	// tables is true of a table where the keys do not tell all: it is swept.
 	tables map[*loader]bool
 }
 
@@ -22,7 +23,7 @@ func (f *footprint) addKey(l *loader, key []byte) {
 }
 
 func (f *footprint) addTable(p part) {
-	f.tables[p.loader] = len(p.layout.Key) == 0 || slices.ContainsFunc(p.steps, func(s step) bool { return len(s.sweeps) > 0 })
+	f.tables[p.loader] = slices.ContainsFunc(p.steps, func(s step) bool { return len(s.sweeps) > 0 })
 }
 
 // meets reports whether the order of two batches can matter.

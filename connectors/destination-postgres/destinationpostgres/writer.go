@@ -51,19 +51,19 @@ func (w *writer) Write(ctx context.Context, batch sdk.Batch) error {
 	return commit(ctx)
 }
 
-// Prepare does all that needs no server. A large batch that has no row in common
-// with the one before then starts at once, on the connections that become free.
-// That staggers the commits, so the server has work to do while it waits for its disk.
+// Prepare encodes a batch. A large one that has no row in common with the one
+// before, which alone can be unfinished, starts at once on the connections that
+// come free. That staggers the commits, so the server works while its disk does.
 func (w *writer) Prepare(ctx context.Context, batch sdk.Batch) (func(context.Context) error, error) {
 	parts, touched, err := w.encode(batch)
 	if err != nil {
 		return nil, err
 	}
-	granted := int(w.granted.Load())
-	f := &flight{writer: w, parts: parts, shares: shareOut(parts, granted)}
+	width := w.granted.Load()
+	f := &flight{writer: w, width: width, parts: parts, shares: shareOut(parts, int(width))}
 	last := w.last
 	w.last = nil
-	if granted > 1 && granted == w.connections && weightOf(parts) >= minShare {
+	if width > 1 && int(width) == w.connections && weightOf(parts) >= minShare {
 		w.last = touched
 		if last != nil && !touched.meets(last) {
 			f.start(ctx)
