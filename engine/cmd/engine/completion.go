@@ -131,5 +131,5 @@ func valuesOf(flag string, before []string) (values []string) {
 	case "source-credential", "destination-credential":
 		values, _ = engine.FileStores(dir).Credentials.List(context.Background())
 	}
-	return slices.DeleteFunc(values, func(value string) bool { return !validID.MatchString(value) })
+	return slices.DeleteFunc(values, func(value string) bool { return !validID(value) })
 }

@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	json "github.com/goccy/go-json"
 	"github.com/urfave/cli/v2"
@@ -76,10 +77,13 @@ func syncFlags() []cli.Flag {
 	}
 }
 
-var validID = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.@:+-]{0,127}$`)
+// A counted repeat in the pattern would take milliseconds to compile, at every start.
+var idPattern = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.@:+-]*$`)
+
+func validID(id string) bool { return idPattern.MatchString(id) && utf8.RuneCountInString(id) <= 128 }
 
 func checkID(what, id string) error {
-	if !validID.MatchString(id) {
+	if !validID(id) {
 		return protocol.Errorf(protocol.ConfigError,
 			"a %s id has up to 128 letters, digits and any of _ . @ : + -, and starts with a letter, a digit or _", what)
 	}

@@ -1,10 +1,12 @@
 package side
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	json "github.com/goccy/go-json"
@@ -65,11 +67,20 @@ func (p *Pair) Sides() []*Side {
 // LoadSpecs asks for both specs.
 func (p *Pair) LoadSpecs(ctx context.Context) error {
 	for _, s := range p.Sides() {
-		if err := s.LoadSpec(ctx); err != nil {
-			return err
-		}
+		p.findReferenced(ctx, s.origin.Stores) // so that neither side has to, beside the other
 	}
-	return nil
+	return cmp.Or(p.sideBySide(ctx, (*Side).LoadSpec)...)
+}
+
+// sideBySide runs a command of each side at once, and returns their errors, the source's first.
+func (p *Pair) sideBySide(ctx context.Context, command func(*Side, context.Context) error) []error {
+	errs := make([]error, len(p.Sides()))
+	var running sync.WaitGroup
+	for i, s := range p.Sides() {
+		running.Go(func() { errs[i] = command(s, ctx) })
+	}
+	running.Wait()
+	return errs
 }
 
 // Configure asks for both specs, then completes and validates both configs. Its
@@ -87,12 +98,10 @@ func (p *Pair) Configure(ctx context.Context, live bool) error {
 
 // Check checks both sides, so that one try shows all that is wrong.
 func (p *Pair) Check(ctx context.Context) error {
-	var faults []error
-	for _, s := range p.Sides() {
-		if err := s.Check(ctx); errors.Is(err, ErrStopped) {
+	faults := p.sideBySide(ctx, (*Side).Check)
+	for _, err := range faults {
+		if errors.Is(err, ErrStopped) {
 			return err
-		} else if err != nil {
-			faults = append(faults, err)
 		}
 	}
 	return errors.Join(faults...)
