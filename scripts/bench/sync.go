@@ -24,7 +24,7 @@ func (l *lab) engine(ctx context.Context) ([]figure, error) {
 	defer a.Close()
 
 	var s sheet
-	for round := range l.rounds + 2 { // the margin is narrow, and a round is short
+	for round := range 5 * l.rounds { // the rounds differ by more than the margin, and are short
 		var pipe, engine result
 		err := inTurn(round,
 			func() (err error) { pipe, err = l.pipeTrial(ctx, a); return err },
