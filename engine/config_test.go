@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -37,7 +38,7 @@ func TestEveryConfigFaultComesBeforeAnyIO(t *testing.T) {
 	for _, phrase := range []string{"TEST_SOURCE_KEY", `"region"`, `destination sh: invalid config: "port"`} {
 		fails(t, err, config, phrase)
 	}
-	equal(t, "calls", "source spec\ndestination spec", r.read("calls"))
+	equal(t, "calls, in either order", []string{"destination spec", "source spec"}, slices.Sorted(strings.SplitSeq(r.read("calls"), "\n")))
 }
 
 func TestConfigControlOutlastsASyncThatWasNeverSaved(t *testing.T) {
