@@ -10,8 +10,6 @@ import (
 	"time"
 
 	"github.com/syncengine/sync-engine/internal/jsonarg"
-
-	"github.com/syncengine/sync-engine/internal/plaintext"
 )
 
 // Status is the outcome of a check.
@@ -96,8 +94,7 @@ func (s *suite) result(c check, verdict error, took time.Duration) Result {
 // since half a secret would no longer be recognised.
 func (s *suite) evidence(text string) []string {
 	const maxLines, maxRunes = 8, 400
-	// Cleaning may break a secret that holds a tab, or join one that a control character divided.
-	lines := slices.Compact(strings.Split(s.redactor.String(plaintext.Clean(s.redactor.String(text))), "\n"))
+	lines := slices.Compact(strings.Split(s.redactor.Plain(text), "\n"))
 	if len(lines) > maxLines {
 		lines = append(lines[:maxLines-1], fmt.Sprintf("and %d more", len(lines)-maxLines+1))
 	}

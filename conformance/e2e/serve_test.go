@@ -21,7 +21,6 @@ import (
 
 	"github.com/syncengine/sync-engine/internal/pgtest"
 	"github.com/syncengine/sync-engine/internal/servetest"
-
 	"github.com/syncengine/sync-engine/internal/testbin"
 )
 

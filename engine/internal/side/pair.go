@@ -110,8 +110,7 @@ func (p *Pair) Check(ctx context.Context) error {
 // Clean returns text with no secret and no control character, and of a bounded length.
 func (p *Pair) Clean(text string) string {
 	const longest = 8 << 10
-	// Masking comes first too, for a secret that itself holds a tab.
-	text = p.redactor.String(plaintext.Clean(p.redactor.String(text)))
+	text = p.redactor.Plain(text)
 	if len(text) > longest {
 		text = strings.ToValidUTF8(text[:longest], "") + "…"
 	}
