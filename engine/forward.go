@@ -59,6 +59,8 @@ func (f *forwarder) read(ctx context.Context, kill <-chan struct{}, yield func(p
 		Handle:    f.forward,
 		OnFailure: f.noteStreamFailure,
 		Kill:      kill,
+		// A binary's input is encoded at once. A destination in this process may keep it.
+		LendRecords: f.pair.Destination.IsBinary(),
 		Open: func(ctx context.Context) protocol.Messages {
 			if f.input != nil {
 				params.Input = f.input.Messages(ctx, f.inputFailed)

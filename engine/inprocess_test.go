@@ -66,6 +66,40 @@ func TestDestinationInThisProcessMustTakeAllItsInput(t *testing.T) {
 	}
 }
 
+// hoardingSource passes on another's messages only once it has them all.
+type hoardingSource struct{ protocol.Source }
+
+func (s hoardingSource) Read(ctx context.Context, p protocol.Params) protocol.Messages {
+	all, _ := protocol.Collect(s.Source.Read(ctx, p))
+	return protocol.MessagesOf(all...)
+}
+
+func TestConnectorsInThisProcessMayKeepRecords(t *testing.T) {
+	t.Parallel()
+	const (
+		first  = `{"type":"record","record":{"stream":"customer","data":{"id":1},"emitted_at":"now"}}` + "\n"
+		second = `{"type":"record","record":{"stream":"invoice","data":{"id":2},"emitted_at":"now"}}`
+	)
+	scripts := hooks{"source.read": "printf '" + first + second + "'", "destination.spec": envelopeSpec}
+
+	r := newRig(t, scripts)
+	r.sync.Source = hoardingSource{r.sync.Source}
+	r.succeed()
+	equal(t, "what a source kept", first+second, r.read("written"))
+
+	var kept strings.Builder
+	r = newRig(t, scripts)
+	r.sync.Destination = scriptedDestination{write: func(in protocol.Messages) protocol.Messages {
+		all, _ := protocol.Collect(in)
+		for _, m := range all {
+			_ = protocol.NewEncoder(&kept).Encode(m)
+		}
+		return protocol.MessagesOf()
+	}}
+	r.succeed()
+	equal(t, "what a destination kept", first+second+"\n", kept.String())
+}
+
 func TestSlowDestinationSlowsTheSource(t *testing.T) {
 	t.Parallel()
 	const total, mostAhead = 8_000, 4 << 10 // of 1 KiB each

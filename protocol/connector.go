@@ -12,7 +12,8 @@ import (
 // [FailureOf] classifies it. A failure may also come as an error trace, after
 // which the sequence can go on: see [Message.Failure].
 //
-// A message belongs to whoever receives it, and is not changed afterwards.
+// A message belongs to whoever receives it, and is not changed afterwards,
+// unless the receiver has asked for [Decoder.LendRecords].
 type Messages = iter.Seq2[Message, error]
 
 // Params is what a command is given. Each command reads only what it needs.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	json "github.com/goccy/go-json"
 )
@@ -18,10 +19,17 @@ type Decoder struct {
 	dropRecords bool
 	// The last record's texts, kept because the next record mostly has the same.
 	stream, emittedAt string
+	// lent, if not nil, is the one record that is handed out again and again.
+	lent *Record
 }
 
 // NewDecoder returns a decoder that reads ahead from r.
 func NewDecoder(r io.Reader) *Decoder { return &Decoder{lines: newLineReader(r)} }
+
+// LendRecords makes a record and its data good only until the next message is
+// read. That saves copying them, for a caller that just passes them on. Other
+// messages are still the caller's to keep.
+func (d *Decoder) LendRecords() { d.lent = new(Record) }
 
 // Decode returns the next message, or [io.EOF] after the last. A bad line is a
 // [SystemError] that gives its number and the cause. A trace or control of an
@@ -99,7 +107,12 @@ func (d *Decoder) usualRecord(line []byte) *Record {
 		nestsDeeper(data, MaxDepth-envelopeDepth) || !json.Valid(data) {
 		return nil
 	}
-	return &Record{Stream: d.stream, Data: d.lines.keep(data), Deleted: deleted, EmittedAt: d.emittedAt}
+	record := d.lent
+	if record == nil {
+		record, data = new(Record), d.lines.keep(data)
+	}
+	*record = Record{Stream: d.stream, Data: slices.Clip(data), Deleted: deleted, EmittedAt: d.emittedAt}
+	return record
 }
 
 // internPlain sets last to text, unless text would need unescaping.

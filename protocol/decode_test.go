@@ -9,6 +9,7 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+	"testing/iotest"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -163,6 +164,29 @@ func TestReadErrorIsNotTheEnd(t *testing.T) {
 	}()
 	if messages, err := protocol.Collect(protocol.NewDecoder(reader).Messages()); !errors.Is(err, broken) || len(messages) != 0 {
 		t.Errorf("got %d messages and %v", len(messages), err)
+	}
+}
+
+func TestOnlyRecordsAreLent(t *testing.T) {
+	lines := samples(t)
+	decoder := protocol.NewDecoder(iotest.OneByteReader(strings.NewReader(strings.Join(lines, "\n"))))
+	decoder.LendRecords()
+	var got []string
+	kept := map[int]protocol.Message{}
+	for m, err := range decoder.Messages() {
+		if err != nil {
+			t.Fatal(err)
+		}
+		if m.Type != protocol.TypeRecord {
+			kept[len(got)] = m
+		}
+		got = append(got, encode(t, m))
+	}
+	for i, m := range kept {
+		got[i] = encode(t, m)
+	}
+	if diff := cmp.Diff(lines, got); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
 

@@ -21,6 +21,8 @@ type Call struct {
 	// ends the command and, unless it is [ErrStopped], counts as its failure.
 	// Time spent in Handle is not silence.
 	Handle func(protocol.Message) error
+	// LendRecords says that Handle keeps no record once it has returned.
+	LendRecords bool
 	// OnFailure, if not nil, is told of each failure as soon as it is reported.
 	OnFailure func(*protocol.Error)
 	// Excused, if not nil, is polled to learn whether silence is in order just now.
@@ -56,8 +58,9 @@ func (s *Side) Run(ctx context.Context, call Call) Outcome {
 	killed, kill := context.WithCancel(context.Background())
 	defer kill()
 	ctx = subprocess.WithScope(ctx, subprocess.Scope{
-		Kill: killed.Done(),
-		Hide: s.pair.hiddenFrom(s),
+		Kill:        killed.Done(),
+		Hide:        s.pair.hiddenFrom(s),
+		LendRecords: call.LendRecords && s.IsBinary(), // one that wraps a binary may keep its records
 		Stderr: func(level protocol.LogLevel, line string) {
 			r.pulse.Add(2)
 			s.log(protocol.Log{Level: level, Text: line})
@@ -107,7 +110,7 @@ func (r *running) receive(ctx context.Context) {
 
 // vet takes the pulse, and validates the messages that no decoder has.
 func (r *running) vet(messages protocol.Messages) protocol.Messages {
-	_, decoded := r.side.Connector.(*subprocess.Connector)
+	decoded := r.side.IsBinary()
 	return func(yield func(protocol.Message, error) bool) {
 		for m, err := range messages {
 			if err == nil && !decoded {

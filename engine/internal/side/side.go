@@ -6,6 +6,7 @@ import (
 
 	json "github.com/goccy/go-json"
 
+	"github.com/syncengine/sync-engine/engine/internal/subprocess"
 	"github.com/syncengine/sync-engine/internal/schema"
 	"github.com/syncengine/sync-engine/protocol"
 )
@@ -43,6 +44,12 @@ func (s *Side) Config() json.RawMessage {
 
 // Live reports whether the config asks for a read that never ends.
 func (s *Side) Live() bool { return string(protocol.Lookup(s.Config(), "live")) == "true" }
+
+// IsBinary reports whether the connector runs in processes of its own.
+func (s *Side) IsBinary() bool {
+	_, is := s.Connector.(*subprocess.Connector)
+	return is
+}
 
 // LoadSpec asks the connector for its spec, unless it has answered already.
 func (s *Side) LoadSpec(ctx context.Context) error {

@@ -76,6 +76,9 @@ func (c command) execute(ctx context.Context, emit func(protocol.Message) bool) 
 		pipeio.Grow(p.stdin)
 		decoder = c.spec.NewDecoder(p.stdout)
 	}
+	if scopeOf(ctx).LendRecords {
+		decoder.LendRecords()
+	}
 	fed := make(chan error, 1)
 	if c.input != nil {
 		go c.feed(p.stdin, fed)

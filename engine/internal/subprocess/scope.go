@@ -19,6 +19,9 @@ type Scope struct {
 	Hide func(name, value string) bool
 	// Stderr, if not nil, gets each line of stderr, on a goroutine of its own.
 	Stderr func(level protocol.LogLevel, line string)
+	// LendRecords says that the caller is done with a record when it asks for the
+	// next message. See [protocol.Decoder.LendRecords].
+	LendRecords bool
 }
 
 type scopeKey struct{}
