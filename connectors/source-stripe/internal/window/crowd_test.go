@@ -10,6 +10,9 @@ import (
 
 var draws = flag.Uint64("draws", 5, "how many histories TestBusyDaysFillTheEnd scans")
 
+// sixBursts is the sizes of those in the benchmark.
+var sixBursts = []int{2000, 2000, 2000, 3000, 3000, 3000}
+
 // With -v and many draws, this shows how much the end depends on where the bursts fall.
 func TestBusyDaysFillTheEnd(t *testing.T) {
 	for _, test := range []struct {
@@ -18,29 +21,41 @@ func TestBusyDaysFillTheEnd(t *testing.T) {
 		want   float64
 	}{
 		{"no bursts", nil, 0.90},
-		{"six bursts", []int{2000, 2000, 2000, 3000, 3000, 3000}, 0.80},
+		{"six bursts", sixBursts, 0.80},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			var busy []float64
-			for seed := range *draws {
-				random := rand.New(rand.NewPCG(seed, 1))
+			busy := overDraws(*draws, func(random *rand.Rand) float64 {
 				created := withBusyDays(random, 150_000)
 				const ordinary = 120_000
 				for i, size := range test.bursts {
 					copy(created[i*3000:], slices.Repeat(created[ordinary-1-i:][:1], size))
 				}
 				sent, _ := scan(t, 2*time.Second, newList(created))
-				busy = append(busy, inUse(afterRampUp(sent)))
-			}
-			slices.Sort(busy)
-			below, _ := slices.BinarySearch(busy, 0.90)
-			median := busy[len(busy)/2]
-			t.Logf("limit in use: median %.3f, from %.3f to %.3f; 90%% or more in %d of %d", median, busy[0], busy[len(busy)-1], len(busy)-below, len(busy))
-			if median < test.want {
+				return inUse(afterRampUp(sent))
+			})
+			if shareAtNineTenths(t, busy); busy[len(busy)/2] < test.want {
 				t.Errorf("the median is below %.2f", test.want)
 			}
 		})
 	}
+}
+
+// overDraws returns a figure for each of n seeds, in rising order.
+func overDraws(n uint64, figure func(*rand.Rand) float64) (figures []float64) {
+	for seed := range n {
+		figures = append(figures, figure(rand.New(rand.NewPCG(seed, 1))))
+	}
+	slices.Sort(figures)
+	return figures
+}
+
+// shareAtNineTenths logs how busy the limit was over the draws, and returns the share that reached 90%.
+func shareAtNineTenths(t *testing.T, busy []float64) float64 {
+	t.Helper()
+	below, _ := slices.BinarySearch(busy, 0.90)
+	reached := len(busy) - below
+	t.Logf("limit in use: median %.3f, from %.3f to %.3f; 90%% or more in %d of %d", busy[len(busy)/2], busy[0], busy[len(busy)-1], reached, len(busy))
+	return float64(reached) / float64(len(busy))
 }
 
 func TestASnapshotHoldsTheWindowsThatWait(t *testing.T) {
