@@ -91,8 +91,7 @@ func (l *loader) load(ctx context.Context, tx *transaction, steps []step, mayCop
 			tx.queue(l.target, l.table.Upsert(s.deletions, l.remove), nil)
 		}
 		for _, group := range s.sweeps {
-			tx.queue(l.target, &utilpostgres.Statement{SQL: planJoins(group.indexed)}, nil)
-			tx.queue(l.target, l.sweepStatement(group), nil)
+			l.queueSweeps(tx, group)
 		}
 		if tx.full() {
 			if err := tx.flush(ctx); err != nil {

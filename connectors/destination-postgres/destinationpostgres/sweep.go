@@ -65,10 +65,22 @@ func (t *target) groupSweeps(sweeps []*protocol.Sweep) ([]*sweepGroup, error) {
 	return groups, nil
 }
 
+// Three ways to say that a column equals a sweep's value.
+const (
+	plainlyEquals = "stored.%s = excluded.%s"
+	// With a plain =, the planner passes over an index that it thinks holds only one value.
+	equalsByIndex = "stored.%s = ANY (ARRAY[excluded.%s])"
+	// Beside a parent, so that its index is used and no other.
+	equalsWithoutIndex = "(stored.%s = excluded.%s) IS TRUE"
+)
+
 // condition looks for each value where a record's would have been stored.
 func (t *target) condition(where map[string]json.RawMessage) (c condition, values []byte) {
 	c.sql = "true"
-	for _, field := range slices.Sorted(maps.Keys(where)) {
+	fields := slices.Sorted(maps.Keys(where))
+	isParent := func(field string) bool { return slices.Contains(t.layout.Parents, t.layout.Index(field)) }
+	byParent := slices.ContainsFunc(fields, isParent)
+	for _, field := range fields {
 		i, name := t.layout.Index(field), fmt.Sprint("value", len(c.columns))
 		extra := "stored._extra -> " + literal(field)
 		asJSON, _ := table.Column{Type: table.JSON}.Value(where[field])
@@ -79,9 +91,14 @@ func (t *target) condition(where map[string]json.RawMessage) (c condition, value
 		switch {
 		case typed.Bytes != nil:
 			column := t.layout.Columns[i]
-			c.sql += fmt.Sprintf(" AND stored.%s = excluded.%s", quote(column.Name), name)
+			equals := plainlyEquals
+			if byParent && !isParent(field) {
+				equals = equalsWithoutIndex
+			} else if slices.Contains(t.found.Indexed, column.Name) {
+				equals, c.indexed = equalsByIndex, true
+			}
+			c.sql += " AND " + fmt.Sprintf(equals, quote(column.Name), name)
 			c.columns, values = append(c.columns, sqlColumn(name, column.Type)), appendValue(values, column.Type, typed)
-			c.indexed = c.indexed || slices.Contains(t.found.Indexed, column.Name)
 		case asJSON.Bytes != nil:
 			c.sql += fmt.Sprintf(" AND %s = excluded.%s", extra, name)
 			c.columns, values = append(c.columns, sqlColumn(name, table.JSON)), appendJSON(values, asJSON.Bytes)
@@ -147,11 +164,23 @@ func (t *target) sweepStatement(group *sweepGroup) *utilpostgres.Statement {
 	return s
 }
 
+// queueSweeps adds a group's statement to tx, and leaves the planner as it was for those that follow.
+func (t *target) queueSweeps(tx *transaction, group *sweepGroup) {
+	tx.queue(t, &utilpostgres.Statement{SQL: planJoins(group.indexed)}, nil)
+	tx.queue(t, t.sweepStatement(group), nil)
+	tx.queue(t, &utilpostgres.Statement{SQL: planJoins(false)}, nil)
+}
+
 // planJoins is SQL that steers the transaction's next joins. A table that is being
-// loaded has no statistics to speak of, and without them the planner would read all
-// of it for every batch of sweeps, though an index leads to their few rows. The
-// memory lets the kept keys be hashed rather than searched.
-func planJoins(byIndex bool) string {
-	return fmt.Sprintf(`SELECT set_config('enable_hashjoin', '%[1]t', true), set_config('enable_mergejoin', '%[1]t', true),
-		set_config('enable_seqscan', '%[1]t', true), set_config('work_mem', '64MB', true)`, !byIndex)
+// loaded has no statistics, or wrong ones, by which the planner would read all of it
+// for every batch of sweeps, or even for each. byLookup leaves it only the scans that
+// need a value to look up: by bitmap and by ctid. The memory lets the kept keys be
+// hashed rather than searched.
+func planJoins(byLookup bool) string {
+	others := "NULL" // their defaults
+	if byLookup {
+		others = "'off'"
+	}
+	return `SELECT set_config('enable_' || plan, ` + others + `, true), set_config('work_mem', '64MB', true)
+		FROM unnest('{seqscan,indexscan,hashjoin,mergejoin}'::text[]) AS plan`
 }
