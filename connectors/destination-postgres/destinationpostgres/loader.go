@@ -7,6 +7,7 @@ import (
 	"hash/maphash"
 	"strconv"
 	"sync"
+	"sync/atomic"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
@@ -26,10 +27,11 @@ type loader struct {
 	guard           string
 	seed            maphash.Seed // for its keys in a footprint
 
+	filled atomic.Bool // the registry says so
+
 	mu       sync.Mutex
-	filled   bool // the registry says so
-	doubt    int  // large merges of only new keys that must come before the next COPY
-	patience int  // what a stored key resets doubt to
+	doubt    int // large merges of only new keys that must come before the next COPY
+	patience int // what a stored key resets doubt to
 }
 
 // minCopy is the number of rows from which COPY is worth its own round trip.
@@ -43,13 +45,13 @@ func newLoader(t *target) *loader {
 		table:    utilpostgres.Table{Name: t.identifier(), Columns: t.columns(), Key: t.key()},
 		replace:  t.replacing(),
 		remove:   t.marking(t.stampName()),
-		filled:   t.entry.Filled,
 		patience: 1,
 		seed:     maphash.MakeSeed(),
 		// Rows added to a table that was emptied would hide that from the next setup.
 		guard: fmt.Sprintf("SELECT FROM %s WHERE name = %s AND revision = %d AND storage_id = %s AND (NOT filled OR %s)",
 			t.registry(), literal(t.name), t.entry.Revision, literal(t.entry.StorageID), t.hasRows()),
 	}
+	l.filled.Store(t.entry.Filled)
 	if !t.empty {
 		l.doubt = 1
 	}
@@ -65,11 +67,7 @@ func (l *loader) copies() bool {
 
 // load adds steps to tx.
 func (l *loader) load(ctx context.Context, tx *transaction, steps []step, mayCopy bool) error {
-	mayCopy = len(l.table.Key) == 0 || mayCopy && l.copies()
-	l.mu.Lock()
-	filled := l.filled
-	l.mu.Unlock()
-
+	mayCopy = len(l.table.Key) == 0 || mayCopy && l.copies() // another table's collision is nothing to one with no key
 	tx.queue(l.target, &utilpostgres.Statement{SQL: l.guard}, func(result *pgconn.Result) error {
 		if result.CommandTag.RowsAffected() == 0 {
 			return errChanged
@@ -99,7 +97,7 @@ func (l *loader) load(ctx context.Context, tx *transaction, steps []step, mayCop
 			}
 		}
 	}
-	if !filled && addsRows(steps) {
+	if !l.filled.Load() && addsRows(steps) {
 		fill := fmt.Sprintf("UPDATE %s SET filled = true WHERE name = %s AND NOT filled", l.registry(), literal(l.name))
 		tx.queue(l.target, &utilpostgres.Statement{SQL: fill}, nil)
 	}
@@ -134,9 +132,9 @@ func (l *loader) merged(rows int, allNew bool) {
 }
 
 func (l *loader) committed(steps []step) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.filled = l.filled || addsRows(steps)
+	if addsRows(steps) {
+		l.filled.Store(true)
+	}
 }
 
 func addsRows(steps []step) bool {

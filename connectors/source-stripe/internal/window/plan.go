@@ -8,6 +8,17 @@ import (
 // maxWindows bounds the size of a checkpoint.
 const maxWindows = 2 * maxReading
 
+// The signs of a long list. Like the package's other thresholds, they were chosen
+// with the model in its tests, as a trade between time and wasted requests.
+const (
+	// promisingSpan is the most that the first page of a long list is likely to span.
+	promisingSpan = 7 * day
+	// A scan is at its very start, and then still early, for so many pages.
+	startPages, earlyPages = 6, 16
+	// marked is how many times denser or thinner than usual a page must be for that to count.
+	marked = 4
+)
+
 // Plan is the open windows of one scan.
 type Plan struct {
 	Windows []*Window
@@ -21,11 +32,11 @@ type Plan struct {
 // Advance moves w past a page, and removes it if that was its last.
 func (p *Plan) Advance(w *Window, page Page) (finished bool) {
 	if p.pages++; p.pages == 1 {
-		p.promising = page.span() < 7*day
+		p.promising = page.span() < promisingSpan
 	}
 	// A window that was split off goes on. Early in a scan, that counts only at the
 	// far end, and at the very start only if it is not much thinner than the top.
-	if page.HasMore && w.Before != 0 && (p.pages > 16 || w.Floor == 0 && (p.pages > 6 || page.span() < 4*w.usual)) {
+	if page.HasMore && w.Before != 0 && (p.pages > earlyPages || w.Floor == 0 && (p.pages > startPages || page.span() < marked*w.usual)) {
 		p.deep = true
 	}
 	if finished = w.Advance(page); finished {

@@ -110,8 +110,10 @@ func (p *Plan) split(w *Window) *Window {
 
 // canAfford keeps what splits waste, about half a request each, a small part of the whole.
 func (p *Plan) canAfford() bool {
+	const pagesPerSplit, pagesPerEarlySplit = 8, 12
 	if p.deep {
-		return len(p.Windows) < maxWindows && p.splits < min(2*(p.pages-1), maxReading)+p.pages/8
+		rampUp := min(2*(p.pages-1), maxReading)
+		return len(p.Windows) < maxWindows && p.splits < rampUp+p.pages/pagesPerSplit
 	}
-	return p.splits == 0 && p.promising || p.splits < min(p.pages-2, 2+p.pages/12) // the list may yet be short
+	return p.splits == 0 && p.promising || p.splits < min(p.pages-2, 2+p.pages/pagesPerEarlySplit) // the list may yet be short
 }
