@@ -2,7 +2,6 @@ package destinationpostgres
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -21,13 +20,6 @@ type sweepGroup struct {
 	keep   []utilpostgres.Row // a sweep's number, then a key
 }
 
-// condition is a sweep's where, in SQL.
-type condition struct {
-	sql     string
-	columns []utilpostgres.Column
-	indexed bool
-}
-
 // groupSweeps encodes sweeps. Those of a child stream, one a parent, come out as one group.
 func (t *target) groupSweeps(sweeps []*protocol.Sweep) ([]*sweepGroup, error) {
 	type identity struct {
@@ -38,17 +30,18 @@ func (t *target) groupSweeps(sweeps []*protocol.Sweep) ([]*sweepGroup, error) {
 	byShape, repeats := map[identity]*sweepGroup{}, map[identity]int{}
 	for n, sweep := range sweeps {
 		where, values := t.condition(sweep.Where)
-		same := identity{sql: where.sql, values: string(values)}
+		same := identity{sql: where.sql(), values: string(values)}
 		if slices.ContainsFunc(where.columns, func(c utilpostgres.Column) bool { return c.Type == "jsonb" || c.Type == "numeric" }) {
 			same.values = "" // equal values of these types can differ in their bytes
 		}
-		shape := identity{sql: where.sql, repeat: repeats[same]}
+		shape := identity{sql: same.sql, repeat: repeats[same]}
 		repeats[same]++
 		if byShape[shape] == nil {
 			byShape[shape] = &sweepGroup{condition: where}
 			groups = append(groups, byShape[shape])
 		}
 		group := byShape[shape]
+		group.include(where)
 
 		number := append64(append32(nil, 8), int64(n))
 		group.sweeps = append(group.sweeps, slices.Concat(number, t.encodeStamp(sweep.UpTo), values))
@@ -63,52 +56,6 @@ func (t *target) groupSweeps(sweeps []*protocol.Sweep) ([]*sweepGroup, error) {
 		}
 	}
 	return groups, nil
-}
-
-// Three ways to say that a column equals a sweep's value.
-const (
-	plainlyEquals = "stored.%s = excluded.%s"
-	// With a plain =, the planner passes over an index that it thinks holds only one value.
-	equalsByIndex = "stored.%s = ANY (ARRAY[excluded.%s])"
-	// Beside a parent, so that its index is used and no other.
-	equalsWithoutIndex = "(stored.%s = excluded.%s) IS TRUE"
-)
-
-// condition looks for each value where a record's would have been stored.
-func (t *target) condition(where map[string]json.RawMessage) (c condition, values []byte) {
-	c.sql = "true"
-	fields := slices.Sorted(maps.Keys(where))
-	isParent := func(field string) bool { return slices.Contains(t.layout.Parents, t.layout.Index(field)) }
-	byParent := slices.ContainsFunc(fields, isParent)
-	for _, field := range fields {
-		i, name := t.layout.Index(field), fmt.Sprint("value", len(c.columns))
-		extra := "stored._extra -> " + literal(field)
-		asJSON, _ := table.Column{Type: table.JSON}.Value(where[field])
-		var typed table.Value
-		if i >= 0 {
-			typed, _ = t.layout.Columns[i].Value(where[field])
-		}
-		switch {
-		case typed.Bytes != nil:
-			column := t.layout.Columns[i]
-			equals := plainlyEquals
-			if byParent && !isParent(field) {
-				equals = equalsWithoutIndex
-			} else if slices.Contains(t.found.Indexed, column.Name) {
-				equals, c.indexed = equalsByIndex, true
-			}
-			c.sql += " AND " + fmt.Sprintf(equals, quote(column.Name), name)
-			c.columns, values = append(c.columns, sqlColumn(name, column.Type)), appendValue(values, column.Type, typed)
-		case asJSON.Bytes != nil:
-			c.sql += fmt.Sprintf(" AND %s = excluded.%s", extra, name)
-			c.columns, values = append(c.columns, sqlColumn(name, table.JSON)), appendJSON(values, asJSON.Bytes)
-		case i >= 0:
-			c.sql += fmt.Sprintf(" AND stored.%s IS NULL AND %s IS NULL", quote(t.layout.Columns[i].Name), extra)
-		default:
-			c.sql += fmt.Sprintf(" AND coalesce(%s, 'null') = 'null'", extra)
-		}
-	}
-	return c, values
 }
 
 // encodeStamp returns the stamp's field and that of _extra, as a record would fill them.
@@ -151,7 +98,7 @@ func (t *target) sweepStatement(group *sweepGroup) *utilpostgres.Statement {
 	s := &utilpostgres.Statement{}
 	columns := append([]utilpostgres.Column{number, stamp, sqlColumn(table.ExtraColumn, table.JSON)}, group.columns...)
 	s.SQL = fmt.Sprintf("UPDATE %s AS stored SET %s FROM (%s) AS excluded WHERE %s AND %s AND NOT (%s)",
-		t, strings.Join(merge.Set, ", "), s.Stage(columns, group.sweeps), group.sql, merge.Where, unchanged)
+		t, strings.Join(merge.Set, ", "), s.Stage(columns, group.sweeps), group.sql(), merge.Where, unchanged)
 
 	if len(group.keep) > 0 {
 		columns, key := []utilpostgres.Column{number}, "excluded.number"
@@ -166,7 +113,7 @@ func (t *target) sweepStatement(group *sweepGroup) *utilpostgres.Statement {
 
 // queueSweeps adds a group's statement to tx, and leaves the planner as it was for those that follow.
 func (t *target) queueSweeps(tx *transaction, group *sweepGroup) {
-	tx.queue(t, &utilpostgres.Statement{SQL: planJoins(group.indexed)}, nil)
+	tx.queue(t, &utilpostgres.Statement{SQL: planJoins(group.indexed())}, nil)
 	tx.queue(t, t.sweepStatement(group), nil)
 	tx.queue(t, &utilpostgres.Statement{SQL: planJoins(false)}, nil)
 }

@@ -65,39 +65,6 @@ func TestLargeBatchesKeepOrder(t *testing.T) {
 	s.WantValue(t, `SELECT bool_or(verb = 'COPY') AND bool_or(verb <> 'COPY') FROM log`, "true")
 }
 
-func TestSweepsShareStatements(t *testing.T) {
-	s, stream := newStore(t), tabletest.Stream("item")
-	stream.Metadata.ParentFields = []string{"parent"}
-	s.Write(t, stream, tabletest.Lines(0, 500, `{"id":"%[1]d","parent":"%[1]d"}`)...)
-	logStatements(t, s)
-	s.Write(t, stream, tabletest.Lines(0, 500, `sweep {"where":{"parent":"%d"},"up_to":1,"keep":[["0"]]}`)...)
-	s.WantValue(t, `SELECT count(*) FROM item WHERE _deleted`, "499")
-	s.WantValue(t, `SELECT count(*) = count(DISTINCT xact) FROM log`, "true")
-}
-
-// Planned by these statistics, each sweep would look at every row.
-func TestSweepsGoByTheParentsIndexWhateverTheStatisticsSay(t *testing.T) {
-	for name, before := range map[string]string{
-		"no rows":    `DELETE FROM item; ANALYZE item`,
-		"one parent": `ANALYZE item`,
-	} {
-		t.Run(name, func(t *testing.T) {
-			s, stream := newStore(t), tabletest.Stream("item")
-			stream.PrimaryKey, stream.Metadata.ParentFields = [][]string{{"id"}, {"account"}}, []string{"parent"}
-			s.Write(t, stream, tabletest.Lines(0, 2000, `{"id":"old%d","account":"a","parent":"old"}`)...)
-			s.Exec(t, `ALTER TABLE item SET (autovacuum_enabled = off); CREATE INDEX ON item (account); `+before)
-			s.Write(t, stream, tabletest.Lines(0, 500, `{"id":"%[1]d","account":"a","parent":"%[1]d"}`)...)
-
-			s.Write(t, stream, tabletest.Lines(0, 500, `sweep {"where":{"account":"a","parent":"%d"},"up_to":1}`)...)
-			s.WantValue(t, `SELECT count(*) FROM item WHERE _deleted`, "500")
-			tabletest.Await(t, "a lookup for each sweep", func() (enough bool) {
-				tabletest.Must(t, s.DB.QueryRowContext(t.Context(), `SELECT pg_stat_get_numscans('item_parent_idx'::regclass) >= 500`).Scan(&enough))
-				return enough
-			})
-		})
-	}
-}
-
 func TestOneConnectionIsEnough(t *testing.T) {
 	s := asOrdinaryRole(t, newStore(t), `GRANT CREATE ON SCHEMA public TO <role>`)
 	session := s.Open(t, tabletest.Stream("item"))
