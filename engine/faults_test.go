@@ -35,6 +35,7 @@ func TestMisbehavingConnectors(t *testing.T) {
 		earned string // the checkpoint of customer
 	}{
 		"spec prints nothing":       {hooks{"source.spec": `true`}, system, "source sh: spec printed no spec message", ""},
+		"spec fails, another hangs": {hooks{"source.spec": `exit 1`, "destination.spec": `stay`}, system, "source sh: spec exited with status 1", ""},
 		"spec from the future":      {hooks{"source.spec": `echo '{"type":"spec","spec":{"protocol_version":2,"config":{}}}'`}, system, "protocol version 2", ""},
 		"spec refers to a file":     {hooks{"source.spec": `echo '{"type":"spec","config":{"$ref":"other.json"}}'`}, system, "config schema in its spec cannot be used", ""},
 		"check fails":               {hooks{"destination.check": `echo '{"type":"connection_status","status":"failed","message":"wrong password"}'`}, config, "destination sh: wrong password", ""},

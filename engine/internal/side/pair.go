@@ -69,7 +69,15 @@ func (p *Pair) LoadSpecs(ctx context.Context) error {
 	for _, s := range p.Sides() {
 		p.findReferenced(ctx, s.origin.Stores) // so that neither side has to, beside the other
 	}
-	return cmp.Or(p.sideBySide(ctx, (*Side).LoadSpec)...)
+	ctx, giveUp := context.WithCancel(ctx)
+	defer giveUp()
+	return cmp.Or(p.sideBySide(ctx, func(s *Side, ctx context.Context) error {
+		err := s.LoadSpec(ctx)
+		if err != nil && s.Role == Source {
+			giveUp() // its error is the one to show
+		}
+		return err
+	})...)
 }
 
 // sideBySide runs a command of each side at once, and returns their errors, the source's first.
