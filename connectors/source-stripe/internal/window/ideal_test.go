@@ -7,10 +7,10 @@ import (
 	"time"
 )
 
-// idealScan is a yardstick that no real scan can match. It uses the whole limit
-// from its first request, wastes none, keeps every busy day for the end, and
-// reads a burst from both ends as soon as a reply shows it. All that it lacks is
-// to know where the bursts are. It returns when each request was sent.
+// idealScan is a yardstick for the scheduler. It uses the whole limit from its
+// first request, wastes none, keeps every busy day for the end, and reads a burst
+// from both ends as soon as a reply shows it. It knows all about the list but
+// where the bursts are. It returns when each request was sent.
 func idealScan(random *rand.Rand, latency time.Duration, bursts []int) (sent []time.Duration) {
 	const pages, onBusyDays = 1500, 300
 	type end struct {
@@ -44,7 +44,7 @@ func idealScan(random *rand.Rand, latency time.Duration, bursts []int) (sent []t
 	return sent
 }
 
-// docs/performance.md rests on this when it calls a target out of reach.
+// With -v, this shows the figures that docs/performance.md gives for an ideal scan.
 func TestEvenAnIdealScanIsLeftIdleByBursts(t *testing.T) {
 	share := func(bursts []int) float64 {
 		return shareAtNineTenths(t, overDraws(1001, func(random *rand.Rand) float64 {
