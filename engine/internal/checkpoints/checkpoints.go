@@ -176,6 +176,10 @@ func (b *Book) Save(ctx context.Context) error {
 	b.mu.Lock()
 	state, unsaved := b.state, b.unsaved
 	state.Streams, b.unsaved = maps.Clone(state.Streams), false
+	select {
+	case <-b.wake: // or Keep would wake for nothing, and then pause
+	default:
+	}
 	b.mu.Unlock()
 	if !unsaved || b.lease == nil {
 		return nil

@@ -1,10 +1,42 @@
 package checkpoints
 
 import (
+	"context"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 
+	"github.com/syncengine/sync-engine/engine/store"
 	"github.com/syncengine/sync-engine/protocol"
 )
+
+type countingLease struct {
+	store.Lease
+	saves atomic.Int64
+}
+
+func (l *countingLease) Save(context.Context, store.State) error {
+	l.saves.Add(1)
+	return nil
+}
+
+// Until it is stored, a kill leaves rows that no state knows of.
+func TestTheFirstCheckpointIsStoredAtOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		lease := &countingLease{}
+		book := Open(store.State{}, lease)
+		book.SetStorage("customer", "new")
+		if err := book.Save(t.Context()); err != nil {
+			t.Fatal(err)
+		}
+		go book.Keep(t.Context()) //nolint:errcheck // this lease never fails
+		synctest.Wait()
+		book.Apply(protocol.SourceState{StateType: protocol.StateGlobal, Data: []byte("1")})
+		if synctest.Wait(); lease.saves.Load() != 2 {
+			t.Errorf("%d writes, want one of the setup and one of the checkpoint", lease.saves.Load())
+		}
+	})
+}
 
 // A fingerprint that changes with an upgrade would make every stream start over.
 func TestFingerprintIsStable(t *testing.T) {
