@@ -92,7 +92,7 @@ func (a *account) placeCursor(ctx context.Context) {
 	if len(fresh) == 0 {
 		return
 	}
-	// Events that are listed before a scan starts have nothing to add to it.
+	// Events that are listed before a scan starts have nothing to add to it, unless they unlist an object.
 	from := a.order.now() - overlap
 	primed := cursor{From: from, Seen: map[string]int64{}}
 	w := window.Window{From: from}
@@ -103,7 +103,9 @@ func (a *account) placeCursor(ctx context.Context) {
 			break
 		}
 		for _, event := range page.Objects {
-			primed.markSeen(event.Text("id"), event.Int("created"))
+			if !a.unlists(event) {
+				primed.markSeen(event.Text("id"), event.Int("created"))
+			}
 		}
 		if w.Advance(page.step) {
 			break

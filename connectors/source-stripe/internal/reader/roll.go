@@ -4,9 +4,11 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 
 	"github.com/syncengine/sync-engine/connectors/source-stripe/internal/catalog"
+	"github.com/syncengine/sync-engine/connectors/source-stripe/internal/object"
 )
 
 // roll holds the ids of a stream's rows, where its list can hide objects.
@@ -26,6 +28,14 @@ func (r *roll) has(id string) (ok bool) {
 		_, ok = r.IDs[id]
 	}
 	return ok
+}
+
+// unlists reports whether an event takes an object off a list that is never swept.
+// A first scan will not meet that object, and has no roll to miss it on. Yet a run
+// that died before its first checkpoint may have left a row of it.
+func (r *Reader) unlists(event object.Object) bool {
+	h, ok := r.hintOf(event)
+	return ok && h.Root.Called && slices.Contains([]string{".deleted", ".detached", ".closed"}, path.Ext(event.Text("type")))
 }
 
 // enrolLocked notes that a row was emitted.
