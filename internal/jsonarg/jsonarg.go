@@ -73,12 +73,26 @@ func ReadFile(path string) ([]byte, error) {
 	if info.Size() > maxFileBytes {
 		return nil, fmt.Errorf("%w: over 1 GiB", ErrTooLarge)
 	}
-	limit := info.Size() + maxStreamBytes
-	data, err := io.ReadAll(io.LimitReader(file, limit+1))
-	if int64(len(data)) > limit {
-		return nil, fmt.Errorf("%w: over 64 MiB, and not a plain file", ErrTooLarge)
+	return readAtMost(file, info.Size()+maxStreamBytes)
+}
+
+// readAtMost joins what it has read only once that is known to fit. [io.ReadAll]
+// would take over twice the limit in memory before the input could be refused.
+func readAtMost(r io.Reader, limit int64) ([]byte, error) {
+	var chunks [][]byte
+	for size := 0; ; {
+		chunk := make([]byte, 64<<10)
+		n, err := io.ReadFull(r, chunk)
+		chunks, size = append(chunks, chunk[:n]), size+n
+		switch {
+		case int64(size) > limit:
+			return nil, fmt.Errorf("%w: over 64 MiB, and not a plain file", ErrTooLarge)
+		case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
+			return bytes.Join(chunks, nil), nil
+		case err != nil:
+			return nil, err
+		}
 	}
-	return data, err
 }
 
 // notAPath matches what people type in place of a path, and may be secret:
