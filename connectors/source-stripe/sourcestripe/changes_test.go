@@ -167,26 +167,6 @@ func TestAKilledScanForgetsNoRowThatReconcileMustFetch(t *testing.T) {
 	want(t, "a closed review of the first page", r.row("review", ids[149]).field("open"), "false")
 }
 
-func TestRowsOfARunThatStoredNoCheckpointDoNotGoStale(t *testing.T) {
-	r := newRig(t, stripesim.Options{}, "payment_method", "plan", "price", "review")
-	method := r.sim.Create("payment_method", fields{"customer": r.sim.Create("customer", nil)})
-	plan, price, review := r.sim.Create("plan", nil), r.sim.Create("price", nil), r.sim.Create("review", fields{"open": true})
-	r.sync()
-	r.state = protocol.State{}
-	r.sim.Update("payment_method", method, fields{"customer": nil})
-	r.sim.Update("review", review, fields{"open": false})
-	r.sim.Delete("plan", plan)
-	r.sim.Delete("price", price)
-	r.sim.Advance(29 * day)
-	r.stopAt = scannedOf("plan")
-	want(t, "a run that ends with the scan", r.read(), errKilled)
-	r.stopAt = nil
-	r.sync()
-	want(t, "a detached method's customer", r.row("payment_method", method).field("customer"), "null")
-	want(t, "a closed review", r.row("review", review).field("open"), "false")
-	want(t, "plan and price marked", r.isMarked("plan", plan) && r.isMarked("price", price), true)
-}
-
 func TestEveryItemsPriceJoins(t *testing.T) {
 	r := newRig(t, stripesim.Options{}, "price", "subscription_item")
 	quiet := r.sim.Silently()

@@ -143,6 +143,13 @@ func (r *rig) sync() {
 	}
 }
 
+// syncLater syncs in a later second than all events so far, so that a first run applies none of them.
+func (r *rig) syncLater() {
+	r.t.Helper()
+	r.sim.Advance(time.Second)
+	r.sync()
+}
+
 // reconcile syncs with the cursor kept and the streams' own state forgotten.
 func (r *rig) reconcile() {
 	r.t.Helper()

@@ -129,7 +129,7 @@ func TestAnItemsDiscountBelongsToItsSubscription(t *testing.T) {
 		}
 		return fault
 	})
-	r.sync()
+	r.syncLater()
 	want(t, "owner", r.row("discount", "di_item").field("_parent_id"), subscription)
 	want(t, "requests for items", r.sim.Count("/v1/subscription_items"), 1)
 }

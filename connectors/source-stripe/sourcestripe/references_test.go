@@ -184,7 +184,7 @@ func TestAnInlinePricesRowIsTheSameWhetherCopiedOrFetched(t *testing.T) {
 	r := newRig(t, stripesim.Options{}, "price", "subscription_item")
 	id := r.sim.Seed("price", 1, func(int) fields { return fields{stripesim.Inline: true, "active": false} })[0]
 	r.sim.Create("subscription_item", fields{"subscription": r.sim.Create("subscription", nil), "price": id})
-	r.sync()
+	r.syncLater()
 	want(t, "fetches", r.sim.Count("/v1/prices/{price}"), 0)
 	fetched := r.sim.Expanded("price", id, "currency_options")
 	if diff := cmp.Diff(decode(t, fetched), decode(t, protocol.Lookup(r.row("price", id).data, "currency_options"))); diff != "" {

@@ -73,7 +73,7 @@ func TestChildrenAreRefusedForTheKeyOrForOneParent(t *testing.T) {
 				wantFailure(t, r.read(), protocol.ConfigError, persons)
 				return
 			}
-			r.sync()
+			r.syncLater()
 			want(t, "rows", len(r.rows("person")), 1)
 			want(t, "is warned of", r.count(warning("person lacks the rows of acct_a")) > 0, true)
 			want(t, "sweeps", r.count(sweepOf("person")), 0)

@@ -18,7 +18,7 @@ func TestAPayoutIsLinkedToItsTransactionsOnceReconciled(t *testing.T) {
 	r.sim.ReconcilePayout(old)
 	r.sim.PayOutManually(nil)
 	payout := r.sim.PayOut(nil, transactions[:2]...)
-	r.sync()
+	r.syncLater()
 	want(t, "rows", len(r.rows(stream)), 150)
 	want(t, "lists of transactions", r.sim.Count("/v1/balance_transactions"), 2)
 

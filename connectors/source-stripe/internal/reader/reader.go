@@ -62,13 +62,13 @@ type Options struct {
 type Webhooks func(ctx context.Context, take func(event []byte) error) error
 
 type reader struct {
-	opts           Options
-	stop           func(error)
-	api            fetch.Client // of the key's own account
-	store          *state.Store
-	pushes         *push.Queue
-	deliverers     sync.Map // by account id, for pushed events
-	beforeFullScan func()
+	opts          Options
+	stop          func(error)
+	api           fetch.Client // of the key's own account
+	store         *state.Store
+	pushes        *push.Queue
+	deliverers    sync.Map // by account id, for pushed events
+	firstFullScan sync.Once
 
 	pages, fetches, scanning *semaphore.Weighted
 }
@@ -79,7 +79,7 @@ type account struct {
 	deliverer *deliver.Deliverer
 	scanner   *scan.Scanner
 	poller    *poll.Poller
-	upToDate  bool // its cursor has just been placed, so a poll would find nothing
+	upToDate  bool // its cursor has just been placed, so a poll can wait until after its scans
 }
 
 // Read reads the selected streams from the stored checkpoints, and sends the last checkpoints.
@@ -104,7 +104,6 @@ func Read(ctx context.Context, o Options, p sdk.ReadParams) (err error) {
 		return err
 	}
 	r.store.RewindFuture()
-	r.beforeFullScan = sync.OnceFunc(func() { r.awaitNextSecond(ctx) })
 	r.pushes = push.New(push.Options{
 		Catalog: o.Catalog, Parser: o.Parser, Self: r.store.Self(), Account: r.deliverer,
 		InputApplied: o.Out.InputApplied, Answer: o.Out.Answer, Stop: stop,
@@ -150,7 +149,8 @@ func (r *reader) openAccounts(ctx context.Context) (opened []*account, err error
 			state: s, deliverer: d,
 			poller: &poll.Poller{API: api, State: s, Deliverer: d, Catalog: o.Catalog, Pages: r.pages, Stop: r.stop, Live: o.Live},
 			scanner: &scan.Scanner{
-				API: api, State: s, Deliverer: d, Catalog: o.Catalog, Pages: r.pages, BeforeFullScan: r.beforeFullScan,
+				API: api, State: s, Deliverer: d, Catalog: o.Catalog, Pages: r.pages,
+				BeforeFullScan: func() { r.firstFullScan.Do(func() { r.awaitNextSecond(ctx, s) }) },
 				AccountCreated: o.Identity.Created, Live: o.Live,
 			},
 		})
@@ -181,8 +181,9 @@ func (r *reader) begin(ctx context.Context) ([]*account, error) {
 
 // awaitNextSecond lets the second of the last read's final stamp go by. A sweep
 // spares rows of the second in which its scan began, and would spare those too.
-func (r *reader) awaitNextSecond(ctx context.Context) {
-	if r.api.Sequencer.Now() <= r.store.StoredStamp && sdk.Sleep(ctx, time.Second) == nil {
+// A read that died has not stored its final stamp. Events make up for that, if they can be read.
+func (r *reader) awaitNextSecond(ctx context.Context, a *state.Account) {
+	if (r.api.Sequencer.Now() <= r.store.StoredStamp || a.EventsDenied()) && sdk.Sleep(ctx, time.Second) == nil {
 		_, _ = r.api.Get(ctx, nil, utilstripe.Request{Path: "/v1/account"}) // a refusal has a Date as well
 	}
 }

@@ -51,23 +51,22 @@ func (p *Poller) list() fetch.Listing {
 }
 
 // PlaceCursor gives every followed stream a cursor, before any scan starts. It
-// reports whether all of them start afresh, so that a poll would find nothing.
+// reports whether all of them start afresh, so that a poll can wait until after the scans.
 func (p *Poller) PlaceCursor(ctx context.Context) (upToDate bool) {
 	fresh := p.State.ReviewCursors()
 	if len(fresh) == 0 {
 		return false
 	}
-	// Events that are listed before a scan starts have nothing to add to it.
 	w := window.Window{From: p.API.Sequencer.Now() - state.Overlap}
-	var seen []state.Event
+	var listed []state.Event
 	for page, err := range p.API.Walk(ctx, nil, p.list(), &w) {
 		if err != nil {
 			p.handleError(ctx, err)
-		} else if seen = append(seen, eventsOf(page.Objects)...); len(seen) >= state.MaxSeen {
+		} else if listed = append(listed, eventsOf(page.Objects)...); len(listed) >= state.MaxSeen {
 			break
 		}
 	}
-	return p.State.PlaceCursor(fresh, w.From, seen)
+	return p.State.PlaceCursor(fresh, w.From, listed)
 }
 
 func eventsOf(objects []object.Object) (events []state.Event) {

@@ -133,13 +133,16 @@ func (a *Account) ReviewCursors() (fresh []string) {
 	return fresh
 }
 
-// PlaceCursor starts the shared cursor for the streams that ReviewCursors returned,
-// with the events that they need not see. It reports whether no other stream is followed.
-func (a *Account) PlaceCursor(fresh []string, from int64, seen []Event) (all bool) {
+// PlaceCursor starts the shared cursor for the streams that ReviewCursors returned, given
+// the events that were listed before their scans. It reports whether no other stream is followed.
+//
+// Those events add nothing to a scan, unless they are of the second in which it may begin. Its
+// sweep spares the rows of that second, and an earlier read may have left one that is gone since.
+func (a *Account) PlaceCursor(fresh []string, from int64, listed []Event) (all bool) {
 	defer a.store.lock().Unlock()
-	c, followed := a.editCursor(), a.followed()
+	c, followed, now := a.editCursor(), a.followed(), a.store.now()
 	c.From, c.Seen, c.Pass = from, nil, nil
-	c.markSeen(seen, from)
+	c.markSeen(slices.DeleteFunc(listed, func(e Event) bool { return e.Created >= now }), from)
 	c.Current = slices.DeleteFunc(fresh, func(name string) bool { return !slices.Contains(followed, name) })
 	for _, name := range c.Current {
 		delete(c.Behind, name)
@@ -160,6 +163,12 @@ func (a *Account) DenyEvents(err error) {
 	a.eventsDenied = true
 	a.Warnf("events cannot be read, so every run scans all streams again, and a live one daily: %v", err)
 	a.setBack(denied, "", "events cannot be read, so changes may take a day to arrive: "+err.Error())
+}
+
+// EventsDenied reports whether this read has found that the key may not read events.
+func (a *Account) EventsDenied() bool {
+	defer a.store.lock().Unlock()
+	return a.eventsDenied
 }
 
 // FailFollowed ends every stream that depends on events with an error.

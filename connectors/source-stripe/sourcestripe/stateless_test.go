@@ -1,0 +1,77 @@
+package sourcestripe_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/syncengine/sync-engine/internal/testkit/stripesim"
+	"github.com/syncengine/sync-engine/protocol"
+)
+
+// These tests are about a read that has no state, while the tables have rows: those of
+// a run that died before its first checkpoint, or those from before a full refresh.
+
+func TestRowsOfARunThatStoredNoCheckpointDoNotGoStale(t *testing.T) {
+	r := newRig(t, stripesim.Options{}, "payment_method", "plan", "price", "review")
+	method := r.sim.Create("payment_method", fields{"customer": r.sim.Create("customer", nil)})
+	plan, price, review := r.sim.Create("plan", nil), r.sim.Create("price", nil), r.sim.Create("review", fields{"open": true})
+	r.sync()
+	r.state = protocol.State{}
+	r.sim.Update("payment_method", method, fields{"customer": nil})
+	r.sim.Update("review", review, fields{"open": false})
+	r.sim.Delete("plan", plan)
+	r.sim.Delete("price", price)
+	r.sim.Advance(29 * day)
+	r.stopAt = scannedOf("plan")
+	want(t, "a run that ends with the scan", r.read(), errKilled)
+	r.stopAt = nil
+	r.sync()
+	want(t, "a detached method's customer", r.row("payment_method", method).field("customer"), "null")
+	want(t, "a closed review", r.row("review", review).field("open"), "false")
+	want(t, "plan and price marked", r.isMarked("plan", plan) && r.isMarked("price", price), true)
+}
+
+func TestAReadWithNoStateAndNoEventsSweepsTheRowsOfItsOwnSecond(t *testing.T) {
+	r := newRig(t, stripesim.Options{}, "customer")
+	r.restrict("/v1/events")
+	ids := r.sim.Seed("customer", 2, nil)
+	r.sync()
+	r.state = protocol.State{}
+	r.sim.Delete("customer", ids[0])
+	r.sync()
+	r.wantTruth("customer")
+}
+
+// statelessStreams are those of which a mutator removes something.
+var statelessStreams = []string{
+	"coupon", "customer", "discount", "invoice", "invoice_line_item", "invoiceitem", "payment_method",
+	"plan", "product", "review", "subscription", "subscription_item", "tax_id",
+}
+
+func TestAReadWithNoStateLeavesNoStaleRow(t *testing.T) {
+	setups := map[string]func(*rig){
+		"whole lists": func(*rig) {},
+	}
+	for name, setup := range setups {
+		for i, pause := range []time.Duration{0, time.Minute, 29 * day} {
+			t.Run(fmt.Sprintf("%s, %v later", name, pause), func(t *testing.T) {
+				r := newRig(t, stripesim.Options{}, statelessStreams...)
+				r.sim.Freeze()
+				r.sim.Populate(8)
+				setup(r)
+				mutator := r.sim.NewMutator(uint64(i), stripesim.Mischief{Indirect: 0.1})
+				for range 2 {
+					r.sync()
+					r.state = protocol.State{}
+					for range 150 {
+						mutator.Step()
+					}
+					r.sim.Advance(pause)
+				}
+				r.sync()
+				r.wantTruth(r.streams...)
+			})
+		}
+	}
+}
