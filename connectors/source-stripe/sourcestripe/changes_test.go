@@ -266,7 +266,7 @@ func TestADeletedCustomersInvoicesOnATestClockRemain(t *testing.T) {
 			r.sim.Advance(time.Hour)
 			r.reconcile()
 			want(t, "invoices, if Stripe takes no deleted customer as a filter", len(r.rows("invoice")), 1)
-			want(t, "warnings", r.count(warning("not checked for deletions")), 1)
+			want(t, "warnings", r.count(warning("may miss deletions")), 1)
 
 			r.sim.Delete("test_helpers_test_clock", clock)
 			r.sim.Advance(time.Hour)

@@ -134,7 +134,10 @@ func TestAServerThatDoesNotExpand(t *testing.T) {
 			for range 2 {
 				want(t, "warnings of tax ids", r.count(warning("tax_id lacks the rows that come with customer")), 1)
 				want(t, "warnings of discounts", r.count(warning("discount lacks the rows that come with invoice,")), 1)
-				want(t, "sweeps", r.count(sweepOf("tax_id"))+r.count(sweepOf("discount")), 0)
+				want(t, "sweeps of tax ids", r.count(sweepOf("tax_id")), 0)
+				want(t, "sweeps of more than one customer's discounts", r.count(func(m protocol.Message) bool {
+					return sweepOf("discount")(m) && !bytes.HasPrefix(m.Sweep.Where["_parent_id"], []byte(`"cus_`))
+				}), 0)
 				r.sync()
 				want(t, "requests of a later run", r.sim.Count(), 2)
 			}

@@ -73,6 +73,31 @@ func TestAStreamThatStartDateCutsIsNeverSwept(t *testing.T) {
 	want(t, "an older row after its event", r.row("invoice", r.invoices[0]).field("description"), "new")
 }
 
+func TestAStreamThatStartDateCutsIsSweptParentByParent(t *testing.T) {
+	r := newDatedRig(t)
+	r.sync()
+	r.startAt(50, time.DateOnly)
+	older, newer := r.sim.Children("invoice_line_item", r.invoices[0])[0], r.sim.Children("invoice_line_item", r.invoices[299])[0]
+	r.sim.Silently().Delete("invoice_line_item", older)
+	r.sim.Silently().Delete("invoice_line_item", newer)
+	r.syncEvery(day, 1)
+	want(t, "a line that was removed with no event is marked", r.isMarked("invoice_line_item", newer), true)
+	want(t, "lines, one of an invoice that is not read again", len(r.rows("invoice_line_item")), 299)
+}
+
+func TestAParentWhoseChildrenCannotBeReadIsNotSwept(t *testing.T) {
+	r := newRig(t, stripesim.Options{}, "discount", "subscription_item")
+	r.config["start_date"] = "2001-01-01"
+	r.restrict("/v1/test_helpers/test_clocks")
+	subscription := r.sim.Silently().Create("subscription", fields{"items": 12})
+	r.sim.Silently().Create("discount", fields{"subscription": subscription})
+	r.sync()
+	r.sim.Fail(when{Endpoint: "/v1/subscription_items", Holding: r.sim.Children("subscription_item", subscription)[0]}, broken)
+	r.state.Streams = nil
+	wantFailure(t, r.read(), protocol.TransientError, subscription)
+	r.wantTruth(r.streams...)
+}
+
 func TestStartDateShortensABackfillThatIsUnderWay(t *testing.T) {
 	r := newDatedRig(t)
 	r.streams, r.stopAt = []string{"invoice"}, afterRecords("invoice", 1, checkpointOf("invoice"))

@@ -52,6 +52,13 @@ var statelessStreams = []string{
 func TestAReadWithNoStateLeavesNoStaleRow(t *testing.T) {
 	setups := map[string]func(*rig){
 		"whole lists": func(*rig) {},
+		"start_date":  func(r *rig) { r.config["start_date"] = "2001-01-01" },
+		"no test clocks": func(r *rig) {
+			r.restrict("/v1/test_helpers/test_clocks")
+			for _, clock := range r.sim.IDs("test_helpers_test_clock") {
+				r.sim.Silently().Delete("test_helpers_test_clock", clock)
+			}
+		},
 	}
 	for name, setup := range setups {
 		for i, pause := range []time.Duration{0, time.Minute, 29 * day} {

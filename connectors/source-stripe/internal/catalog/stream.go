@@ -106,7 +106,7 @@ type Quirks struct {
 	RefetchUnlisted bool
 	// ListedWhile is the field that is set on the objects which such a list shows, if one tells.
 	ListedWhile string
-	// UnlistedBy is the type of the event that takes one of those objects off its list.
+	// UnlistedBy is the type of the event that takes an object off its list.
 	UnlistedBy string
 	// Tail is true if objects appear without an event, so each run lists the newest again.
 	Tail bool
@@ -131,6 +131,16 @@ func (s *Stream) Queries() []string {
 		return []string{""}
 	}
 	return slices.Clone(s.Passes)
+}
+
+// Departures returns the types of the events that take the stream's objects, or their parents, off a list.
+func (s *Stream) Departures() (types []string) {
+	for _, f := range s.Feeds {
+		if f.Root.UnlistedBy != "" && (f.IsSelf() || f.ParentField != "") {
+			types = append(types, f.Root.UnlistedBy)
+		}
+	}
+	return types
 }
 
 // HidesTestClocks reports whether a root's list may leave out objects on test clocks.

@@ -24,7 +24,8 @@
 //     account's in turn), or all of it daily.
 //   - Every row is read again within an interval, a share in each round of scans.
 //   - A lost permission is noticed within a day, with or without an event.
-//   - A stream that start_date cuts is never swept.
+//   - A stream that start_date cuts is never swept, but for one parent's children.
+//   - A read with no state leaves no stale row: what its sweeps cannot mark, events name.
 //   - A request is answered for the row that it names, and its failure reaches nothing else.
 //   - A peek with checkpoints sends only what has changed since, or says that it cannot tell.
 package reader

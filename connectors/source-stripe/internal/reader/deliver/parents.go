@@ -20,7 +20,7 @@ func (j *Job) handleChildrenError(ctx context.Context, group []*catalog.Feed, pa
 	case !f.IsListed(), e.Code == lacksPermission, !fetch.IsTurnedDown(err) && (e.Kind != utilstripe.WrongKey || fetch.IsFatal(err)):
 		j.dropForParent(ctx, parentID, err, group...)
 	case j.servesOthers(ctx, f, parentID):
-		j.state.Warnf("%s lacks the rows of %s, and is not checked for deletions: %v", f.Stream.Name, parentID, err)
+		j.state.Warnf("%s lacks the rows of %s, and may miss deletions: %v", f.Stream.Name, parentID, err)
 		j.MarkPartial()
 	default:
 		j.drop(ctx, refusedList(err), group...)

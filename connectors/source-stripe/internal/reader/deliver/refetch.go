@@ -58,7 +58,7 @@ func (j *Job) refetchUntilDone(ctx context.Context, onSend func()) (asOf int64) 
 }
 
 // outcome says how the delivery of t's object went. If a scan may have overtaken
-// it, it must be fetched again, since a scan does not sweep a parent's children.
+// it, it must be fetched again, since a scan may not sweep a parent's children.
 func (j *Job) outcome(t *sequencer.Ticket, feeds []*catalog.Feed) (asOf int64, again bool) {
 	switch {
 	case t.Overtaken && slices.ContainsFunc(feeds, func(f *catalog.Feed) bool { return f.ParentField != "" }):

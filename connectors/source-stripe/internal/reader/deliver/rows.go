@@ -89,13 +89,15 @@ func idsOf(value []byte) []byte {
 }
 
 // deliverChildren reads one list of a parent's children to its end, for the feeds
-// that share it. Outside scans, which end in a sweep of their own, it then marks
-// the children that are no longer there.
+// that share it, and then marks the children that are no longer there.
 func (j *Job) deliverChildren(ctx context.Context, t *sequencer.Ticket, group []*catalog.Feed, parent object.Object, parentID string) {
 	if !j.Wants(group...) {
 		return
 	}
-	ids := make([][]string, len(group))
+	ids, sweeps := make([][]string, len(group)), make([]bool, len(group))
+	for i, f := range group {
+		sweeps[i] = j.sweepsChildren(f)
+	}
 	for holders, err := range j.childrenOf(ctx, group, parent, parentID) {
 		if err == nil && j.isScan && group[0].Children != nil && group[0].Expand != "" && parent.Get(group[0].Expand) == nil {
 			j.countUnexpanded(ctx, group, len(holders))
@@ -107,10 +109,11 @@ func (j *Job) deliverChildren(ctx context.Context, t *sequencer.Ticket, group []
 		for i, f := range group {
 			rows, err := j.emitFrom(ctx, t, f, parentID, holders)
 			if err != nil {
+				sweeps[i] = false
 				j.dropForParent(ctx, parentID, err, f)
 			}
 			for _, r := range rows {
-				if !j.isScan && len(ids[i]) <= protocol.MaxSweepKeep {
+				if sweeps[i] && len(ids[i]) <= protocol.MaxSweepKeep {
 					ids[i] = append(ids[i], r.ID)
 				}
 			}
@@ -120,11 +123,17 @@ func (j *Job) deliverChildren(ctx context.Context, t *sequencer.Ticket, group []
 		}
 	}
 	for i, f := range group {
-		if !j.isScan && f.ParentField != "" && j.Wants(f) {
+		if sweeps[i] && j.Wants(f) {
 			j.state.SweepChildren(t, f, parentID, ids[i])
 			j.request.noteSwept(f, parentID)
 		}
 	}
+}
+
+// sweepsChildren reports whether each parent's children are swept by themselves. A scan
+// leaves that to the sweep at its end, if it will have one.
+func (j *Job) sweepsChildren(f *catalog.Feed) bool {
+	return f.ParentField != "" && !j.limited && (!j.isScan || !j.state.IsWhole(f.Stream))
 }
 
 // childrenOf yields all of a parent's children, page by page, from the parent

@@ -58,7 +58,7 @@ func (sc *Scanner) findTestClocks(ctx context.Context) (c testClocks) {
 		err = sc.findDeletedOnClocks(ctx, c.ids)
 	}
 	if c.unknown = err != nil; c.unknown && ctx.Err() == nil {
-		sc.State.Warnf("objects on test clocks may be missing, so this scan marks no customer or customer's object as deleted: %v", err)
+		sc.State.Warnf("objects on test clocks may be missing, and this scan may miss deletions of customers and their objects: %v", err)
 	}
 	gone := slices.DeleteFunc(slices.Collect(maps.Keys(before)), func(customer string) bool { return c.unknown || slices.Contains(c.ids, before[customer]) })
 	sc.State.CommitClocks(gone)

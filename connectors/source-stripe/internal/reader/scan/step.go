@@ -119,7 +119,7 @@ func (s *scan) pageDespiteFilters(ctx context.Context, t *sequencer.Ticket, l fe
 	if w.Query == s.root.Queries()[0] || fetch.CursorDied(err, w) || !filters.Has(e.Param) && (!onClock || e.Kind != utilstripe.Missing) {
 		return page, err
 	}
-	s.scanner.State.Warnf("%s may lack the rows with %s, and is not checked for deletions: %v", s.root.Name, filters.Encode(), err)
+	s.scanner.State.Warnf("%s may lack the rows with %s, and may miss deletions: %v", s.root.Name, filters.Encode(), err)
 	s.job.MarkPartial()
 	return fetch.Page{}, nil
 }

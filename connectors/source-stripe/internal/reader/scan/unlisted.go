@@ -21,18 +21,21 @@ func (sc *Scanner) refetchUnlisted(ctx context.Context) {
 	}
 }
 
-// refetchDeparted stands in for refetchUnlisted where a scan began with no known ids, though
-// the table may have rows: from a run that stored no checkpoint, or from before a full refresh.
+// refetchDeparted follows a scan that had no known ids and ended in no sweep, though the table
+// may have rows: from a run that stored no checkpoint, or from before a full refresh.
 // It fetches every object that has left its list by an event that Stripe still has.
 func (sc *Scanner) refetchDeparted(ctx context.Context) {
 	streams := sc.State.OwingDeparted()
 	if len(streams) == 0 {
 		return
 	}
-	query := url.Values{}
+	var types []string
 	for _, s := range streams {
-		query.Add("types[]", s.UnlistedBy)
+		types = append(types, s.Departures()...)
 	}
+	slices.Sort(types)
+	query := url.Values{"types[]": slices.Compact(types)}
+	isOwing := func(f *catalog.Feed) bool { return slices.Contains(streams, f.Stream) }
 	for page, err := range sc.API.Pages(ctx, fetch.Listing{List: sc.Catalog.Stream("event").List, Query: query.Encode()}) {
 		if fetch.IsRefusal(err) {
 			break // the poller warns of it
@@ -42,7 +45,8 @@ func (sc *Scanner) refetchDeparted(ctx context.Context) {
 		}
 		departed := map[deliver.Refetch]bool{}
 		for _, event := range page.Objects {
-			if changes := deliver.ChangesOf(sc.Catalog, event); len(changes) > 0 && slices.Contains(streams, changes[0].Root) {
+			changes := deliver.ChangesOf(sc.Catalog, event)
+			if len(changes) > 0 && slices.ContainsFunc(sc.State.Serving(sc.Deliverer.FeedsOf(changes[0].Refetch)...), isOwing) {
 				departed[changes[0].Refetch] = true
 			}
 		}

@@ -38,7 +38,7 @@ type progress struct {
 	Rows int64 `json:"rows,omitempty"`
 	// RefetchOwed is true until the rows that the last scan did not meet have been fetched.
 	RefetchOwed bool `json:"uncalled,omitempty"`
-	// DepartedOwed is true until the objects that left the list by an event before that scan have been.
+	// DepartedOwed is true until the objects that left the list by an event before that scan have been, or a sweep has marked them.
 	DepartedOwed bool `json:"departed_owed,omitempty"`
 	// Refused is keyed as Feeds is, or by "expand" and a field.
 	Refused map[string]Refusal `json:"refused,omitempty"`

@@ -48,14 +48,15 @@ func (a *Account) addKnown(s *accountStream, id string) {
 	a.editCursor()
 }
 
-// oweRefetch prepares for a scan of all of the stream, which may not meet every known id.
+// oweRefetch prepares for a scan of all of the stream, which may not meet every row that its table has.
+// The known ids lead to those rows. Without any, events must, unless the scan ends in a sweep.
 func (a *Account) oweRefetch(s *accountStream) {
-	if s.known == nil {
-		return
+	p, unlimited, hasIDs := s.edit(), s.selection.limit == 0, s.known != nil && len(s.known.IDs) > 0
+	p.RefetchOwed, p.DepartedOwed = unlimited && hasIDs, unlimited && !hasIDs && len(s.selection.Departures()) > 0
+	if s.known != nil {
+		a.warnIfForgotten(s)
+		s.known.Unmet, s.known.Full = nil, false
 	}
-	a.warnIfForgotten(s)
-	s.known.Unmet, s.edit().DepartedOwed = nil, len(s.known.IDs) == 0 && s.selection.UnlistedBy != "" && s.selection.limit == 0
-	s.known.Full, s.edit().RefetchOwed = false, len(s.known.IDs) > 0 && s.selection.limit == 0
 }
 
 func (a *Account) warnIfForgotten(s *accountStream) {

@@ -19,7 +19,7 @@ func (a *Account) refuse(f *catalog.Feed, reason string) {
 	case !f.IsOptional():
 		a.skip(s, reason)
 	default:
-		a.Warnf("%s lacks the rows that come with %s, and is not checked for deletions: %s", f.Stream.Name, f.Root.Name, reason)
+		a.Warnf("%s lacks the rows that come with %s, and may miss deletions: %s", f.Stream.Name, f.Root.Name, reason)
 		a.feeds[f] = feedRefused
 		if s.progress.Feeds[f.Root.Name] != nil {
 			delete(s.edit().Feeds, f.Root.Name)

@@ -1,10 +1,6 @@
 package state
 
-import (
-	"slices"
-
-	"github.com/syncengine/sync-engine/connectors/source-stripe/internal/catalog"
-)
+import "github.com/syncengine/sync-engine/connectors/source-stripe/internal/catalog"
 
 // Progress returns a copy of how far a feed has been scanned, or nil if no scan has begun.
 func (a *Account) Progress(f *catalog.Feed) *FeedProgress {
@@ -95,25 +91,32 @@ func (a *Account) finishScan(f *catalog.Feed, at Position) {
 
 // sweepIfComplete marks the rows that the stream's last scans did not meet, if those listed everything.
 func (a *Account) sweepIfComplete(s *accountStream) {
-	cut := slices.ContainsFunc(s.selection.Feeds, func(f *catalog.Feed) bool { return a.StartOf(f.Root) != 0 })
-	if started, complete := s.completeSince(); complete && !cut {
+	if started, whole := a.wholeSince(s); whole && s.is(scanned) {
 		a.store.check(a.store.opts.Out.Sweep(a.sweepOf(s.selection.Stream, started-1)))
+		s.edit().DepartedOwed = false
 	}
 }
 
-// completeSince reports whether every row that Stripe has was emitted, and a
-// time before which none of them is stamped.
-func (s *accountStream) completeSince() (started int64, complete bool) {
+// IsWhole reports whether a stream's scans list all its objects, as far as is known, and so end in a sweep.
+func (a *Account) IsWhole(stream *catalog.Stream) bool {
+	defer a.store.lock().Unlock()
+	_, whole := a.wholeSince(a.streams[stream])
+	return whole
+}
+
+// wholeSince reports whether the stream's last scans, once they have ended, have emitted
+// every row that Stripe has, and a time before which none of those is stamped.
+func (a *Account) wholeSince(s *accountStream) (started int64, whole bool) {
 	for _, f := range s.selection.Feeds {
-		p := s.progress.Feeds[f.Root.Name]
-		if p == nil || p.Partial || p.Since != 0 {
+		p := s.feed(f)
+		if p == nil || p.Partial || p.Since != 0 || a.StartOf(f.Root) != 0 {
 			return 0, false
 		}
 		if started == 0 || p.Started < started {
 			started = p.Started
 		}
 	}
-	return started, s.is(scanned) && !s.selection.Hides
+	return started, !s.selection.Hides
 }
 
 // Estimate tells how many rows the feeds' streams will have, if a scan that has
