@@ -18,6 +18,13 @@ const (
 	backlog  = 50 // changes before a catch-up
 )
 
+// The source's configs. The date is older than every object, so the copy must be
+// exact with either, but with it no scan of charges or invoices ends in a sweep.
+const (
+	unthrottled   = `{"rate_limit":5000,"endpoint_rate_limit":5000}`
+	withStartDate = `{"rate_limit":5000,"endpoint_rate_limit":5000,"start_date":"2001-01-01"}`
+)
+
 var slowReplies = stripesim.Conditions{Latency: latency, Jitter: latency}
 
 // A list is one of Stripe's, with the streams that its pages fill.
@@ -48,9 +55,10 @@ func streams() (names []string) {
 // perhaps late. None goes missing, so no scan is ever needed to repair it.
 type account struct {
 	*stripesim.Server
-	lateness time.Duration
-	began    int64
-	seeded   map[string]int64 // when each of the first objects was created, deleted or not
+	sourceConfig string
+	lateness     time.Duration
+	began        int64
+	seeded       map[string]int64 // when each of the first objects was created, deleted or not
 
 	mu      sync.Mutex
 	mutator *stripesim.Mutator
@@ -61,7 +69,10 @@ func newAccount(seed uint64) (*account, error) {
 	if err != nil {
 		return nil, err
 	}
-	a := &account{Server: sim, began: sim.Now().Unix(), seeded: map[string]int64{}}
+	a := &account{Server: sim, sourceConfig: unthrottled, began: sim.Now().Unix(), seeded: map[string]int64{}}
+	if seed%3 == 0 {
+		a.sourceConfig = withStartDate
+	}
 	mischief := stripesim.Mischief{Repeated: 0.1, Reordered: 0.2}
 	// Without late events the clock need not move, and a run can start in the
 	// very second in which the last one died.

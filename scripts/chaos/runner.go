@@ -43,8 +43,6 @@ const (
 
 var allModes = []mode{underEngine, inPipe, storesInPostgres}
 
-const unthrottled = `{"rate_limit":5000,"endpoint_rate_limit":5000}`
-
 // A runner runs syncs in one mode, with a rig and a Postgres server of its own.
 type runner struct {
 	rig      *rig.Rig
@@ -111,14 +109,14 @@ func (r *runner) wipe(ctx context.Context) error {
 }
 
 // startSync starts one run. Only the engine can retry, and takes flags.
-func (r *runner) startSync(ctx context.Context, stripeURL string, retries int, flags ...string) (*session, error) {
+func (r *runner) startSync(ctx context.Context, sourceConfig, stripeURL string, retries int, flags ...string) (*session, error) {
 	selected := strings.Join(streams(), ",")
 	cmd := r.rig.Command(ctx, engine, append([]string{"run", "--source", "./" + source, "--destination", "./" + destination,
-		"--source-config", unthrottled, "--streams", selected, "--max-retries", strconv.Itoa(retries)}, flags...)...)
+		"--source-config", sourceConfig, "--streams", selected, "--max-retries", strconv.Itoa(retries)}, flags...)...)
 	if r.mode == inPipe {
 		// With no pipefail, it is for the destination to notice that the source died.
 		cmd = r.rig.Command(ctx, "/bin/sh", "-c", `./`+source+` read --config "$1" --streams "$2" --state "$3" | ./`+destination+` write >> "$3"`,
-			"sh", unthrottled, selected, r.stateFile())
+			"sh", sourceConfig, selected, r.stateFile())
 	}
 	cmd.Setenv("DATABASE_URL="+r.url,
 		"STRIPE_BASE_URL="+stripeURL, "STRIPE_API_KEY="+stripesim.Key, "STRIPE_API_VERSION="+stripesim.APIVersion)

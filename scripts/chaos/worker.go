@@ -36,6 +36,7 @@ func (w *worker) syncAccount(ctx context.Context) (err error) {
 		return err
 	}
 	defer w.account.Close()
+	fmt.Fprintf(&w.log, "- the source's config: %s\n", w.account.sourceConfig)
 
 	if err := w.round(ctx); err != nil || w.stats.done(w.mode) {
 		return err
@@ -75,7 +76,7 @@ func (w *worker) disturbedRun(ctx context.Context, f *fault) (succeeded bool, er
 
 	proxy := w.account.newProxy(at)
 	defer proxy.Close()
-	run, err := w.startSync(ctx, proxy.URL, retries, f.flags...)
+	run, err := w.startSync(ctx, w.account.sourceConfig, proxy.URL, retries, f.flags...)
 	if err != nil {
 		return false, err
 	}
@@ -111,7 +112,7 @@ func (w *worker) quietRun(ctx context.Context) error {
 	began := w.account.Now()
 	proxy := w.account.newProxy(trigger{})
 	defer proxy.Close()
-	run, err := w.startSync(ctx, proxy.URL, 0)
+	run, err := w.startSync(ctx, w.account.sourceConfig, proxy.URL, 0)
 	if err != nil {
 		return err
 	}
