@@ -76,6 +76,15 @@ func TestSweepsSelectByAnyField(t *testing.T) {
 	}
 }
 
+func TestASweepGoesByTheValuesThatItsOwnBatchHasWritten(t *testing.T) {
+	withSheet(t, sheetssim.Options{}, func(f *fixture) {
+		f.Write(row("leaves", 1, "Ada"), row("joins", 1, "Bo")).Succeeds()
+		sweep := protocol.Sweep{Stream: "rows", UpTo: []byte("2"), Where: map[string]json.RawMessage{"name": []byte(`"Ada"`)}}
+		f.Write(row("leaves", 2, "Bo"), row("joins", 2, "Ada"), row("new", 2, "Ada"), sweep.Message()).Succeeds()
+		f.want("rows", object{"id": "leaves", "name": "Bo"}, object{"id": "joins", "name": "Ada", "_deleted": true}, object{"id": "new", "name": "Ada", "_deleted": true})
+	})
+}
+
 func TestARetryAddsNoSecondRow(t *testing.T) {
 	for _, call := range []string{sheetssim.Get, sheetssim.ReadValues, sheetssim.BatchUpdate, sheetssim.WriteValues} {
 		for _, lands := range []bool{false, true} {

@@ -29,10 +29,19 @@ type grid struct {
 	rows   []*row
 	// byKey can hold several rows for a key, if people have copied one.
 	byKey map[string][]*row
+	// byValue holds the rows that have, or have had, a value in a sweep field. A child
+	// stream sends a sweep for each parent, so trying every row for each would be slow.
+	byValue map[fieldValue][]*row
 	// end is the index of the first row that is free to be written.
 	end int
 	// mark is the greatest of the rows' marks.
 	mark int64
+}
+
+// fieldValue is a value in the sweep field with that index.
+type fieldValue struct {
+	field int
+	value any
 }
 
 // needs returns the indexes of the headings whose columns load must be given.
@@ -53,7 +62,7 @@ func (e *edits) needs() []int {
 // is somebody's own.
 func (g *grid) load(columns [][][]any) error {
 	needed := g.needs()
-	g.byKey, g.end = map[string][]*row{}, len(columns[0])
+	g.byKey, g.byValue, g.end = map[string][]*row{}, map[fieldValue][]*row{}, len(columns[0])
 	for index := 1; index < g.end; index++ {
 		cell := func(heading int) any {
 			if column := columns[slices.Index(needed, heading)]; index < len(column) && len(column[index]) > 0 {
@@ -64,12 +73,13 @@ func (g *grid) load(columns [][][]any) error {
 		if cell(g.sync()) == "" {
 			continue
 		}
-		r := &row{index: index, sweepValues: g.sweepValues(cell)}
+		r := &row{index: index}
 		if text, _ := cell(g.sync()).(string); json.Unmarshal([]byte(text), &r.rowState) != nil || r.Key == nil {
 			return streamError(g.Stream, protocol.Errorf(protocol.ConfigError, "cell %s has been edited, and no longer says which row it is; undo that, or delete the row",
 				spreadsheet.Cell(g.title, index, slices.Index(g.header, syncColumn))))
 		}
 		g.add(r)
+		g.setSweepValues(r, cell)
 		g.mark = max(g.mark, r.Mark)
 	}
 	return nil
@@ -78,6 +88,14 @@ func (g *grid) load(columns [][][]any) error {
 func (g *grid) add(r *row) {
 	g.rows = append(g.rows, r)
 	g.byKey[string(r.Key)] = append(g.byKey[string(r.Key)], r)
+}
+
+func (g *grid) setSweepValues(r *row, cell func(int) any) {
+	r.sweepValues = g.sweepValues(cell)
+	for field, value := range r.sweepValues {
+		at := fieldValue{field, value}
+		g.byValue[at] = append(g.byValue[at], r)
+	}
 }
 
 // apply makes the edits, in order.
@@ -96,7 +114,8 @@ func (g *grid) apply() {
 				continue
 			}
 			if r.Stamp, r.Deleted, r.changed = e.Stamp, e.Deleted, true; isNew || !e.Deleted || g.table.Overwrite {
-				r.cells, r.sweepValues = e.cells, g.sweepValues(func(i int) any { return e.cells[i] })
+				r.cells = e.cells
+				g.setSweepValues(r, func(i int) any { return e.cells[i] })
 			}
 		}
 	}
@@ -104,14 +123,19 @@ func (g *grid) apply() {
 
 func (g *grid) sweep(s *protocol.Sweep) {
 	want := make([]any, len(g.sweepFields)) // nil where anything will do
+	candidates := g.rows
 	for field, raw := range s.Where {
-		want[slices.Index(g.sweepFields, field)] = g.sweepValue(field, raw)
+		i := slices.Index(g.sweepFields, field)
+		want[i] = g.sweepValue(field, raw)
+		if rows := g.byValue[fieldValue{i, want[i]}]; len(rows) < len(candidates) {
+			candidates = rows
+		}
 	}
 	keep := map[string]bool{}
 	for _, key := range s.Keep {
 		keep[table.StableKey(key...)] = true
 	}
-	for _, r := range g.rows {
+	for _, r := range candidates {
 		if !slices.EqualFunc(want, r.sweepValues, func(want, got any) bool { return want == nil || want == got }) || keep[string(r.Key)] {
 			continue
 		}
