@@ -43,6 +43,43 @@ func TestAReadWithNoStateAndNoEventsSweepsTheRowsOfItsOwnSecond(t *testing.T) {
 	r.wantTruth("customer")
 }
 
+func TestAReadWithNoStateMarksTheChildrenThatItReadBeforeARefusal(t *testing.T) {
+	r := newRig(t, stripesim.Options{}, "discount", "customer")
+	r.restrict("/v1/invoiceitems")
+	discount := r.sim.Create("discount", fields{"customer": r.sim.Create("customer", nil)})
+	r.sync()
+	r.state = protocol.State{}
+	r.sim.Delete("discount", discount)
+	r.sim.Advance(time.Hour)
+	params := r.readParams()
+	_, release := r.hold(func(req stripesim.Request) bool { return req.Path == "/v1/invoiceitems" })
+	ended := make(chan error, 1)
+	go func() { ended <- r.consume(t.Context(), params) }()
+	r.await("the customers' scan", func() bool { return r.count(scannedOf("customer")) == 1 })
+	release()
+	want(t, "error", <-ended, nil)
+	want(t, "marked", r.isMarked("discount", discount), true)
+}
+
+func TestAReadWithNoStateGoesPastARemovedObjectThatFails(t *testing.T) {
+	r := newRig(t, stripesim.Options{}, "invoiceitem")
+	r.config["start_date"] = "2001-01-01"
+	ids := r.sim.Seed("invoiceitem", 150, nil)
+	r.sync()
+	r.state = protocol.State{}
+	for _, id := range ids {
+		r.sim.Delete("invoiceitem", id)
+	}
+	r.sim.Advance(time.Hour)
+	mend := r.sim.Fail(when{Fetching: ids[149]}, broken)
+	wantFailure(t, r.read(), protocol.TransientError, ids[149])
+	want(t, "live rows", len(r.rows("invoiceitem")), 1)
+	mend()
+	r.sync()
+	want(t, "fetches of the next run", r.sim.Count("/v1/invoiceitems/{invoiceitem}"), 1)
+	r.wantTruth("invoiceitem")
+}
+
 // statelessStreams are those of which a mutator removes something.
 var statelessStreams = []string{
 	"coupon", "customer", "discount", "invoice", "invoice_line_item", "invoiceitem", "payment_method",

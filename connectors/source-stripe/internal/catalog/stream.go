@@ -133,7 +133,7 @@ func (s *Stream) Queries() []string {
 	return slices.Clone(s.Passes)
 }
 
-// Departures returns the types of the events that take the stream's objects, or their parents, off a list.
+// Departures returns the types of the events that take the stream's objects, or their parents, off a top-level list.
 func (s *Stream) Departures() (types []string) {
 	for _, f := range s.Feeds {
 		if f.Root.UnlistedBy != "" && (f.IsSelf() || f.ParentField != "") {

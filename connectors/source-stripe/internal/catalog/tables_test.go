@@ -38,6 +38,13 @@ func TestEveryExpansionFitsTheSpec(t *testing.T) {
 	}
 }
 
+func TestOneListOfEventsCanHoldEveryDeparture(t *testing.T) {
+	const maxTypes = 20 // of Stripe's filter
+	if n := len(slices.DeleteFunc(slices.Clone(Embedded().Streams), func(s *Stream) bool { return s.UnlistedBy == "" })); n > maxTypes {
+		t.Errorf("%d streams have an event that unlists their objects, and Stripe filters by %d at most", n, maxTypes)
+	}
+}
+
 // A row that the API has no place for is left out in silence, so a misspelt one would be too.
 func TestEveryRelationAndLinkFitsTheSpec(t *testing.T) {
 	c, api := Embedded(), embeddedAPI()

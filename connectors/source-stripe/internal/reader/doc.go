@@ -25,7 +25,7 @@
 //   - Every row is read again within an interval, a share in each round of scans.
 //   - A lost permission is noticed within a day, with or without an event.
 //   - A stream that start_date cuts is never swept, but for one parent's children.
-//   - A read with no state leaves no stale row: what its sweeps cannot mark, events name.
+//   - A read with no state may meet rows. Where it has no sweep, events name those that are gone.
 //   - A request is answered for the row that it names, and its failure reaches nothing else.
 //   - A peek with checkpoints sends only what has changed since, or says that it cannot tell.
 package reader

@@ -27,6 +27,17 @@ func (d *Deliverer) RefetchAll(ctx context.Context, all []Refetch) (stamps []int
 	return stamps
 }
 
+// Settle is RefetchAll for objects that no event will name again. It reports whether
+// each has been emitted or is owed, so that the caller need not come back to them.
+func (d *Deliverer) Settle(ctx context.Context, all []Refetch) bool {
+	for i, stamp := range d.RefetchAll(ctx, all) {
+		if stamp == 0 && !d.State.Owes(all[i].Root, all[i].ID) {
+			return false
+		}
+	}
+	return ctx.Err() == nil
+}
+
 // Refetch fetches what r points to, and emits it. Unless ctx has ended, every
 // stream that r concerns is then up to date as of the returned time, or is owed the object,
 // or has been left behind; the time is 0 if none is up to date, or if one was left behind.

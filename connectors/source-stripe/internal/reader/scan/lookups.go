@@ -9,13 +9,13 @@ import (
 	"github.com/syncengine/sync-engine/connectors/source-stripe/internal/reader/deliver"
 )
 
-// lookUp fetches objects that no list shows, and reports whether all have been.
+// lookUp fetches objects that no list shows, and reports whether each has been, or is owed.
 func (sc *Scanner) lookUp(ctx context.Context, stream *catalog.Stream, ids []string) bool {
 	all := make([]deliver.Refetch, len(ids))
 	for i, id := range ids {
 		all[i] = deliver.Refetch{Root: stream, ID: id}
 	}
-	if slices.Contains(sc.Deliverer.RefetchAll(ctx, all), 0) || ctx.Err() != nil {
+	if !sc.Deliverer.Settle(ctx, all) {
 		return false
 	}
 	sc.State.NoteUnlisted(stream, ids)

@@ -32,6 +32,10 @@ func (sc *Scanner) refetchDeparted(ctx context.Context) {
 	var types []string
 	for _, s := range streams {
 		types = append(types, s.Departures()...)
+		// A scan may learn only halfway that it will have no sweep, and has not swept the parents before.
+		if s.UnlistedBy != "" && !sc.State.IsCut(s) {
+			types = append(types, s.UnlistedBy)
+		}
 	}
 	slices.Sort(types)
 	query := url.Values{"types[]": slices.Compact(types)}
@@ -50,7 +54,7 @@ func (sc *Scanner) refetchDeparted(ctx context.Context) {
 				departed[changes[0].Refetch] = true
 			}
 		}
-		if slices.Contains(sc.Deliverer.RefetchAll(ctx, slices.Collect(maps.Keys(departed))), 0) || ctx.Err() != nil {
+		if !sc.Deliverer.Settle(ctx, slices.Collect(maps.Keys(departed))) {
 			return
 		}
 	}

@@ -52,7 +52,8 @@ func (a *Account) addKnown(s *accountStream, id string) {
 // The known ids lead to those rows. Without any, events must, unless the scan ends in a sweep.
 func (a *Account) oweRefetch(s *accountStream) {
 	p, unlimited, hasIDs := s.edit(), s.selection.limit == 0, s.known != nil && len(s.known.IDs) > 0
-	p.RefetchOwed, p.DepartedOwed = unlimited && hasIDs, unlimited && !hasIDs && len(s.selection.Departures()) > 0
+	hasEvents := s.selection.UnlistedBy != "" || len(s.selection.Departures()) > 0
+	p.RefetchOwed, p.DepartedOwed = unlimited && hasIDs, unlimited && !hasIDs && hasEvents
 	if s.known != nil {
 		a.warnIfForgotten(s)
 		s.known.Unmet, s.known.Full = nil, false
@@ -76,11 +77,13 @@ func (a *Account) OwingDeparted() (streams []*catalog.Stream) {
 	return streams
 }
 
-// FinishDeparted stores that the streams have done so.
+// FinishDeparted stores that the streams have done so, but for one that has stopped meanwhile.
 func (a *Account) FinishDeparted(streams []*catalog.Stream) {
 	defer a.store.lock().Unlock()
 	for _, stream := range streams {
-		a.streams[stream].edit().DepartedOwed = false
+		if s := a.streams[stream]; !s.is(skipped, failed) {
+			s.edit().DepartedOwed = false
+		}
 	}
 }
 

@@ -60,6 +60,12 @@ func (a *Account) Owe(d Debt, err error) (stored bool) {
 	return true
 }
 
+// Owes reports whether one of a root's objects is owed to any stream.
+func (a *Account) Owes(root *catalog.Stream, id string) bool {
+	defer a.store.lock().Unlock()
+	return slices.ContainsFunc(a.cursor.Owed, func(o owed) bool { return o.Root == root.Name && o.ID == id })
+}
+
 func (a *Account) owedTo(stream string) []owed {
 	return slices.DeleteFunc(slices.Clone(a.cursor.Owed), func(o owed) bool { return o.Stream != stream })
 }

@@ -22,6 +22,11 @@ func (a *Account) StartOf(root *catalog.Stream) int64 {
 	return 0
 }
 
+// IsCut reports whether start_date leaves out some of a stream's objects.
+func (a *Account) IsCut(stream *catalog.Stream) bool {
+	return slices.ContainsFunc(stream.Feeds, func(f *catalog.Feed) bool { return a.StartOf(f.Root) != 0 })
+}
+
 // ScheduleRechecks starts the interval now for the feeds that a version without
 // re-reads has scanned, so that they are not all overdue at once.
 func (a *Account) ScheduleRechecks() {

@@ -109,14 +109,14 @@ func (a *Account) IsWhole(stream *catalog.Stream) bool {
 func (a *Account) wholeSince(s *accountStream) (started int64, whole bool) {
 	for _, f := range s.selection.Feeds {
 		p := s.feed(f)
-		if p == nil || p.Partial || p.Since != 0 || a.StartOf(f.Root) != 0 {
+		if p == nil || p.Partial || p.Since != 0 {
 			return 0, false
 		}
 		if started == 0 || p.Started < started {
 			started = p.Started
 		}
 	}
-	return started, !s.selection.Hides
+	return started, !s.selection.Hides && !a.IsCut(s.selection.Stream)
 }
 
 // Estimate tells how many rows the feeds' streams will have, if a scan that has
