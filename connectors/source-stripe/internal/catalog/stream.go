@@ -133,16 +133,6 @@ func (s *Stream) Queries() []string {
 	return slices.Clone(s.Passes)
 }
 
-// Departures returns the types of the events that take the stream's objects, or their parents, off a top-level list.
-func (s *Stream) Departures() (types []string) {
-	for _, f := range s.Feeds {
-		if f.Root.UnlistedBy != "" && (f.IsSelf() || f.ParentField != "") {
-			types = append(types, f.Root.UnlistedBy)
-		}
-	}
-	return types
-}
-
 // HidesTestClocks reports whether a root's list may leave out objects on test clocks.
 func (s *Stream) HidesTestClocks() bool {
 	return s.List.Takes("test_clock") || s.List.Takes("customer") && !s.MayRejectList

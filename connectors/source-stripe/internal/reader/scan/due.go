@@ -126,7 +126,7 @@ func (sc *Scanner) isStale(f *catalog.Feed, p *state.FeedProgress) bool {
 			sc.beginsRecheck(own, sc.State.Progress(own)) && !sc.State.IsFallbackResting(f.Stream)
 	}
 	facts, now := sc.State.Staleness(f), sc.API.Sequencer.Now()
-	unfollowed := facts.EventsDenied && f.Stream.Evented
+	unfollowed := sc.State.EventsDenied() && f.Stream.Evented
 	switch {
 	case (f.Stream.Daily || unfollowed) && now >= p.Started+state.Day:
 		return true

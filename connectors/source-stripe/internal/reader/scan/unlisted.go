@@ -31,11 +31,7 @@ func (sc *Scanner) refetchDeparted(ctx context.Context) {
 	}
 	var types []string
 	for _, s := range streams {
-		types = append(types, s.Departures()...)
-		// A scan may learn only halfway that it will have no sweep, and has not swept the parents before.
-		if s.UnlistedBy != "" && !sc.State.IsCut(s) {
-			types = append(types, s.UnlistedBy)
-		}
+		types = append(types, sc.State.Departures(s)...)
 	}
 	slices.Sort(types)
 	query := url.Values{"types[]": slices.Compact(types)}

@@ -52,8 +52,7 @@ func (a *Account) addKnown(s *accountStream, id string) {
 // The known ids lead to those rows. Without any, events must, unless the scan ends in a sweep.
 func (a *Account) oweRefetch(s *accountStream) {
 	p, unlimited, hasIDs := s.edit(), s.selection.limit == 0, s.known != nil && len(s.known.IDs) > 0
-	hasEvents := s.selection.UnlistedBy != "" || len(s.selection.Departures()) > 0
-	p.RefetchOwed, p.DepartedOwed = unlimited && hasIDs, unlimited && !hasIDs && hasEvents
+	p.RefetchOwed, p.DepartedOwed = unlimited && hasIDs, unlimited && !hasIDs && len(a.Departures(s.selection.Stream)) > 0
 	if s.known != nil {
 		a.warnIfForgotten(s)
 		s.known.Unmet, s.known.Full = nil, false
@@ -64,6 +63,21 @@ func (a *Account) warnIfForgotten(s *accountStream) {
 	if s.known.Full {
 		a.Warnf("%s has over %d rows, so this scan does not notice one that left Stripe's list without an event", s.selection.Name, catalog.MaxKnownIDs)
 	}
+}
+
+// Departures returns the types of the events that name the rows which a stream's scan
+// leaves unmarked if it ends in no sweep. It takes no lock.
+func (a *Account) Departures(stream *catalog.Stream) (types []string) {
+	for _, f := range stream.Feeds {
+		if f.Root.UnlistedBy != "" && (f.IsSelf() || f.ParentField != "") {
+			types = append(types, f.Root.UnlistedBy)
+		}
+	}
+	// A scan may learn only halfway that it will have no sweep, and has not swept the parents before.
+	if stream.UnlistedBy != "" && !a.isCut(stream) {
+		types = append(types, stream.UnlistedBy)
+	}
+	return types
 }
 
 // OwingDeparted returns the scanned streams that have yet to look for objects which left their lists before the scan.

@@ -22,8 +22,8 @@ func (a *Account) StartOf(root *catalog.Stream) int64 {
 	return 0
 }
 
-// IsCut reports whether start_date leaves out some of a stream's objects.
-func (a *Account) IsCut(stream *catalog.Stream) bool {
+// isCut reports whether start_date leaves out some of a stream's objects.
+func (a *Account) isCut(stream *catalog.Stream) bool {
 	return slices.ContainsFunc(stream.Feeds, func(f *catalog.Feed) bool { return a.StartOf(f.Root) != 0 })
 }
 

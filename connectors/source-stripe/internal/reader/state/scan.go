@@ -14,14 +14,13 @@ func (a *Account) Progress(f *catalog.Feed) *FeedProgress {
 // Staleness is what this read knows, beside a feed's progress, of its need for a scan.
 type Staleness struct {
 	Rescanned    bool  // a scan of everything began in this read
-	EventsDenied bool  // events cannot be read
 	ClockDeleted int64 // when a test clock was last deleted
 }
 
 // Staleness returns those facts for a feed.
 func (a *Account) Staleness(f *catalog.Feed) Staleness {
 	defer a.store.lock().Unlock()
-	return Staleness{a.feeds[f] == feedRescanned, a.eventsDenied, a.cursor.ClockDeleted}
+	return Staleness{a.feeds[f] == feedRescanned, a.cursor.ClockDeleted}
 }
 
 // BeginScan gives feeds the position of a new scan. A partial scan is one that
@@ -116,7 +115,7 @@ func (a *Account) wholeSince(s *accountStream) (started int64, whole bool) {
 			started = p.Started
 		}
 	}
-	return started, !s.selection.Hides && !a.IsCut(s.selection.Stream)
+	return started, !s.selection.Hides && !a.isCut(s.selection.Stream)
 }
 
 // Estimate tells how many rows the feeds' streams will have, if a scan that has
